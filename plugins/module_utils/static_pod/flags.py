@@ -1,0 +1,44 @@
+"""Flags on a Go program's command line."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple, Sequence
+
+_FLAG = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
+
+
+class Occurrence(NamedTuple):
+    name: str
+    value: str
+    position: int
+    words: int
+
+
+def normal_name(name: str) -> str:
+    # Kubernetes components read an underscore in a flag's name as a dash.
+    return name.replace("_", "-")
+
+
+def occurrences(argv: Sequence[str]) -> list[Occurrence]:
+    """Each flag in order, whether written `--name=value`, `--name value` or, for true, `--name`."""
+    found = []
+    for position, word in enumerate(argv):
+        match = _FLAG.fullmatch(word)
+        if not match:
+            continue
+        name, value = match.groups()
+        following = argv[position + 1] if position + 1 < len(argv) else None
+        if value is not None:
+            found.append(Occurrence(normal_name(name), value, position, 1))
+        elif following is None or _FLAG.fullmatch(following):
+            found.append(Occurrence(normal_name(name), "true", position, 1))
+        else:
+            # Neither etcd nor a Kubernetes component takes a positional argument, so the word is a value.
+            found.append(Occurrence(normal_name(name), following, position, 2))
+    return found
+
+
+def parse_flags(argv: Sequence[str]) -> dict[str, str]:
+    """Name, without dashes, to value. Of a flag given twice the last counts."""
+    return {flag.name: flag.value for flag in occurrences(argv)}

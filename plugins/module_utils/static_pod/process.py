@@ -1,0 +1,59 @@
+"""A component's process as the host's /proc shows it: the only witness that cannot be stale."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from .flags import parse_flags
+
+PROC = Path("/proc")
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    started: int  # clock ticks after boot; tells a process from a later one with its pid
+    argv: tuple[str, ...]
+
+    @property
+    def flags(self) -> dict[str, str]:
+        return parse_flags(self.argv[1:])
+
+    @property
+    def path(self) -> Path:
+        return PROC / str(self.pid)
+
+    @property
+    def alive(self) -> bool:
+        now = read_process(self.pid)
+        return now is not None and now.started == self.started
+
+    @property
+    def in_host_network(self) -> bool:
+        """False for a tenant's own etcd or API server in an ordinary pod, and for one that has just ended."""
+        try:
+            return os.readlink(self.path / "ns/net") == os.readlink(PROC / "self/ns/net")
+        except OSError:
+            return False
+
+
+def read_process(pid: int) -> Process | None:
+    try:
+        stat = (PROC / str(pid) / "stat").read_bytes()
+        cmdline = (PROC / str(pid) / "cmdline").read_bytes()
+    except OSError:
+        return None
+    if not cmdline:  # a zombie or a kernel thread
+        return None
+    # The second field is the program's name in brackets, and may hold spaces.
+    started = int(stat.rpartition(b")")[2].split()[19])
+    return Process(pid, started, tuple(os.fsdecode(cmdline)[:-1].split("\0")))
+
+
+def find_processes(program: str) -> list[Process]:
+    """The processes of a program in the host's own network, oldest first."""
+    every = (read_process(int(entry)) for entry in os.listdir(PROC) if entry.isdigit())
+    named = (process for process in every if process and os.path.basename(process.argv[0]) == program)
+    return sorted((process for process in named if process.in_host_network), key=lambda process: process.started)
