@@ -1,0 +1,64 @@
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: targets
+short_description: Choose the hosts of a play
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - Gives the value of a play's C(hosts), within C(--limit).
+  - With nobody to run on, it gives a pattern that matches no host and raises no warning.
+options:
+  _terms:
+    description:
+      - Whom to run on. Several terms give all their hosts.
+      - V(coordinator) is the one host on which work for the whole cluster runs, without a connection to it.
+        It is the first master, else the first worker, else the first etcd host, else C(localhost).
+        An inventory of HTCondor hosts alone has none, unless C(npuops_kubeconfig) is set.
+      - V(control_plane) is the masters and the etcd hosts.
+      - V(volcano) is the coordinator, or nobody if C(--limit) leaves out every master of the inventory.
+      - V(workers) is the group C(worker) and the product groups.
+      - V(detection) is the workers whose hardware must be read. Those are the ones in no product group,
+        and the others unless C(worker_labels_detect) is false for them. It cannot be the first play of a run.
+      - Any other term is the name of a group, which may be absent.
+    type: list
+    elements: str
+    required: true
+"""
+
+EXAMPLES = r"""
+- name: Work on the whole cluster at once
+  hosts: "{{ query('npuops.cluster.targets', 'coordinator') }}"
+  gather_facts: false
+  tasks:
+    - name: Name the coordinator
+      ansible.builtin.debug:
+        var: inventory_hostname
+"""
+
+RETURN = r"""
+_raw:
+  description: Host patterns.
+  type: list
+  elements: str
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleLookupError
+from ansible.plugins.lookup import LookupBase
+
+from ..module_utils.errors import NpuopsError
+from ..plugin_utils.targets import patterns
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: Mapping[str, Any] | None = None, **kwargs: Any) -> list[str]:
+        try:
+            return patterns(terms, variables or {})
+        except NpuopsError as error:
+            raise AnsibleLookupError(str(error)) from error

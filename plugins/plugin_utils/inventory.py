@@ -1,0 +1,242 @@
+"""What the inventory's groups mean, and which Node each host is."""
+
+from __future__ import annotations
+
+import difflib
+import ipaddress
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..module_utils.errors import NpuopsError
+from ..module_utils.npu.products import GROUPS
+
+Groups = Mapping[str, Sequence[str]]
+
+ROLE_GROUPS = ("master", "worker")
+
+
+def members(groups: Groups, *names: str) -> list[str]:
+    """The hosts of these groups, once each, in inventory order. An absent group is empty."""
+    return list(dict.fromkeys(str(host) for name in names for host in groups.get(name, ())))
+
+
+def masters(groups: Groups) -> list[str]:
+    return members(groups, "master")
+
+
+def etcd_hosts(groups: Groups) -> list[str]:
+    return members(groups, "etcd") or masters(groups)
+
+
+def workers(groups: Groups) -> list[str]:
+    """A host in a product group is a worker without further listing."""
+    return members(groups, "worker", *GROUPS)
+
+
+def declared_products(groups: Groups) -> dict[str, str]:
+    """Each host's product group, for the hosts that have one."""
+    return {host: product.group for name, product in GROUPS.items() for host in members(groups, name)}
+
+
+def some(names: Collection[str], most: int = 8) -> str:
+    """A list that stays readable on a large fleet."""
+    shown = ", ".join(list(names)[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def check_inventory(groups: Groups) -> None:
+    """Refuse groups that would give a host the wrong labels, or none, in silence."""
+    faults = _hosts_with_two_products(groups) + _misspelt_groups(groups)
+    if faults:
+        raise NpuopsError(
+            "The inventory is ambiguous: " + "; ".join(faults),
+            "Put each worker in at most one product group, spelt as in docs/inventory.md. Nothing was changed.",
+        )
+
+
+def _hosts_with_two_products(groups: Groups) -> list[str]:
+    products: dict[str, set[str]] = defaultdict(set)
+    for name, product in GROUPS.items():
+        for host in members(groups, name):
+            products[host].add(product.group)
+    clashes: dict[str, list[str]] = defaultdict(list)
+    for host, found in products.items():
+        if len(found) > 1:
+            clashes[" and ".join(sorted(found))].append(host)
+    return [f"{names} both list {some(hosts)}" for names, hosts in clashes.items()]
+
+
+def _misspelt_groups(groups: Groups) -> list[str]:
+    declared = declared_products(groups).keys()
+    known = {*masters(groups), *workers(groups)}
+    faults = []
+    for name in groups:
+        if name in GROUPS or name in ROLE_GROUPS:
+            continue
+        role = _squeeze(name).removesuffix("s")
+        if role in ROLE_GROUPS and not groups.get(role) and not known.issuperset(members(groups, name)):
+            faults.append(f"the group {name} is not used, did you mean {role}?")
+        meant = _products_spelt_like(name)
+        if meant and not _only_arranges(members(groups, name), name, meant, groups, declared):
+            faults.append(f"the group {name} is not a product group, did you mean {' or '.join(meant)}?")
+    return faults
+
+
+def _only_arranges(hosts: list[str], name: str, meant: list[str], groups: Groups, declared: Collection[str]) -> bool:
+    """Whether a group merely gathers or divides product groups, as atlas_800t_a2_r1 under atlas_800t_a2 does."""
+    misspelt = [group for group in meant if _squeeze(group) == _squeeze(name)]
+    within = set(members(groups, *misspelt)) if misspelt else declared
+    return bool(hosts) and all(host in within for host in hosts)
+
+
+def _products_spelt_like(name: str) -> list[str]:
+    squeezed = _squeeze(name)
+    spellings = {_squeeze(group): group for group in GROUPS}
+    same = [group for spelling, group in spellings.items() if squeezed in (spelling, spelling.removeprefix("atlas"))]
+    cut_short = [
+        group for spelling, group in spellings.items() if spelling.startswith(squeezed) and re.search(r"\d{3}", name)
+    ]
+    close = [spellings[spelling] for spelling in difflib.get_close_matches(squeezed, spellings, cutoff=0.85)]
+    return same or cut_short or close
+
+
+def _squeeze(name: str) -> str:
+    return re.sub(r"[^a-z0-9]", "", name.lower())
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What is known about a host that can lead to its Node."""
+
+    host: str
+    node_name: str | None = None
+    # Its host name and the address or name that Ansible connects to.
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass
+class Matches:
+    nodes: dict[str, str] = field(default_factory=dict)
+    # Why each other host has no Node, with the next step.
+    problems: dict[str, str] = field(default_factory=dict)
+    # Those of the problems that a Node's registration would solve.
+    absent: set[str] = field(default_factory=set)
+
+
+def host_variable(variables: Mapping[str, Any], host: str, name: str) -> Any:
+    """One of `hostvars[host]`, None if unset. An undefined name inside it is an error on every ansible-core."""
+    if name not in variables:
+        return None
+    try:
+        value = variables[name]
+        if isinstance(value, str) and "{{" in value:
+            raise ValueError(f"{value} uses an undefined variable")
+        return value
+    except Exception as error:  # ansible-core's templating errors have no common base across versions
+        raise NpuopsError(f"{host}: {name} cannot be read: {error}", "Correct it in the inventory.") from error
+
+
+def identify(host: str, variables: Mapping[str, Any], host_name: str | None = None) -> Identity:
+    """From `hostvars[host]`, and the name that the host gave for itself if it was asked."""
+    node_name = host_variable(variables, host, "npuops_node_name")
+    aliases = (
+        host_variable(variables, host, "ansible_host") or host_variable(variables, host, "ansible_ssh_host"),
+        # set_hostname is ascend-deployer's name for a Node.
+        host_variable(variables, host, "set_hostname"),
+        host_name or host_variable(variables, host, "ansible_hostname"),
+    )
+    return Identity(host, str(node_name) if node_name else None, tuple(str(alias) for alias in aliases if alias))
+
+
+def node_aliases(node: Mapping[str, Any]) -> list[str]:
+    """The addresses and host names that a Node object reports."""
+    reported = [entry["address"] for entry in node.get("status", {}).get("addresses") or ()]
+    host_name = (node["metadata"].get("labels") or {}).get("kubernetes.io/hostname")
+    return [*reported, host_name] if host_name else reported
+
+
+def match_nodes(identities: Iterable[Identity], nodes: Mapping[str, Iterable[str]]) -> Matches:
+    """Pair hosts with Nodes, given as name -> `node_aliases`. All that is known of a host must agree on one Node."""
+    index = _NodeIndex(nodes)
+    clues = {identity: {_canonical(clue) for clue in (identity.host, *identity.aliases)} for identity in identities}
+    uses = Counter(clue for host_clues in clues.values() for clue in host_clues)
+    matches = Matches()
+    for identity, host_clues in clues.items():
+        host = identity.host
+        if identity.node_name:
+            sought = [_canonical(identity.node_name)]
+            found = {name for name in sought if name in nodes}
+        else:
+            sought = sorted(host_clues)
+            # An address that several hosts share, such as a gateway's, counts only when nothing else leads anywhere.
+            own = [clue for clue in sought if uses[clue] == 1 or clue == _canonical(host)]
+            found = index.agreed(own) or index.agreed(sought)
+        if len(found) == 1:
+            matches.nodes[host] = found.pop()
+        elif found:
+            matches.problems[host] = f"matches several Nodes ({some(sorted(found))}). Set npuops_node_name for it."
+        else:
+            matches.absent.add(host)
+            matches.problems[host] = (
+                f"no Node is known as {' or '.join(sought)}. Join it to the cluster, or set npuops_node_name for it."
+            )
+    _refuse_shared_nodes(matches)
+    return matches
+
+
+def _refuse_shared_nodes(matches: Matches) -> None:
+    hosts_of: dict[str, list[str]] = defaultdict(list)
+    for host, node in matches.nodes.items():
+        hosts_of[node].append(host)
+    for node, hosts in hosts_of.items():
+        if len(hosts) > 1:
+            problem = (
+                f"{some(hosts)} all match the Node {node}. List a machine under one name, or set npuops_node_name."
+            )
+            for host in hosts:
+                del matches.nodes[host]
+                matches.problems[host] = problem
+
+
+class _NodeIndex:
+    def __init__(self, nodes: Mapping[str, Iterable[str]]) -> None:
+        self._names = nodes.keys()
+        self._by_alias: dict[str, set[str]] = defaultdict(set)
+        self._by_first_label: dict[str, set[str]] = defaultdict(set)
+        for name, aliases in nodes.items():
+            for alias in {name, *map(_canonical, aliases)}:
+                self._by_alias[alias].add(name)
+                if "." in alias and not _is_address(alias):
+                    self._by_first_label[alias.partition(".")[0]].add(name)
+
+    def agreed(self, clues: Iterable[str]) -> set[str]:
+        """The Nodes that every clue allows; if the clues contradict each other, all that any of them names."""
+        found = [nodes for nodes in map(self._find, clues) if nodes]
+        return (set.intersection(*found) or set.union(*found)) if found else set()
+
+    def _find(self, clue: str) -> set[str]:
+        if clue in self._names:
+            return {clue}
+        if clue in self._by_alias or _is_address(clue):
+            return self._by_alias.get(clue, set())
+        # A short name and a full one may be the same machine. Two full names in different domains are not.
+        short, dot, _ = clue.partition(".")
+        return {short} & self._names if dot else self._by_first_label.get(short, set())
+
+
+def _is_address(name: str) -> bool:
+    return ":" in name or name.replace(".", "").isdigit()
+
+
+def _canonical(name: str) -> str:
+    """Kubernetes lower-cases host names, and writes IPv6 addresses in their shortest form."""
+    name = name.strip().lower().rstrip(".")
+    if ":" not in name:
+        return name
+    try:
+        return str(ipaddress.ip_address(name.strip("[]")))
+    except ValueError:
+        return name
