@@ -1,0 +1,127 @@
+"""Requests and limits: the tier, then the user's overrides, then the fit to each machine."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+
+from ...module_utils.errors import NpuopsError
+from ...module_utils.quantity import format_amount
+from ..static_pod.manifest import API_SERVER
+from .cluster import Cluster, Component, Machine
+from .tiers import RESOURCES, Tier, along, furthest
+from .value import EXPLICIT, Value, spoken
+
+
+def static_pod_resources(cluster: Cluster, tier: Tier, machine: Machine, name: str) -> list[Value]:
+    fits = {
+        resource: (furthest(tier, _fits(cluster, machine, resource)), _fitted_to(machine)) for resource in RESOURCES
+    }
+    return list(_values(f"{name} on {machine.name}", name, machine.static_pods[name], tier, fits))
+
+
+def volcano_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]:
+    """A Deployment has one size wherever it lands, so the smallest machine that can hold it decides."""
+    homes = [machine for machine in cluster.machines if name in _tenants(cluster, machine)]
+
+    def position(home: Machine, resource: str) -> int:
+        # A pod is replaced whole: short of one resource, it might find no place again after a change to the other.
+        crowded = not all(_fits(cluster, home, each)(0) for each in RESOURCES)
+        return 0 if crowded else furthest(tier, _fits(cluster, home, resource))
+
+    fits = {
+        resource: min(
+            ((position(home, resource), _fitted_to(home, by_name=True)) for home in homes),
+            default=(0, "as no Node that it may run on is large enough"),
+        )
+        for resource in RESOURCES
+    }
+    return list(_values(name, name, cluster.volcano[name], tier, fits))
+
+
+def _request(name: str, component: Component, resource: str, position: int) -> int:
+    overrides = component.overrides
+    if resource in overrides.requests:
+        explicit = overrides.requests[resource]
+        return explicit if explicit is not None else overrides.limits.get(resource, component.limits.get(resource)) or 0
+    computed = along(position, resource, lambda tier: tier.request(name, resource))
+    return max(component.request(resource), min(computed, overrides.limits.get(resource) or computed))
+
+
+def _tenants(cluster: Cluster, machine: Machine) -> dict[str, Component]:
+    """Its static pods, and each part of Volcano that could be running on it. Where one does run plays no part."""
+
+    def holds(components: Mapping[str, Component]) -> bool:
+        return all(
+            sum(_request(name, component, resource, 0) for name, component in components.items())
+            <= machine.free(resource)
+            for resource in RESOURCES
+        )
+
+    guests = {
+        name: component
+        for name, component in cluster.volcano.items()
+        if name in machine.admits and holds({**machine.static_pods, name: component})
+    }
+    return {**machine.static_pods, **guests}
+
+
+def _fits(cluster: Cluster, machine: Machine, resource: str) -> Callable[[int], bool]:
+    tenants = _tenants(cluster, machine)
+    kept_clear = {API_SERVER: machine.api_server_memory()} if resource == "memory" else {}
+
+    def fits(position: int) -> bool:
+        return machine.room(resource) >= sum(
+            max(_request(name, component, resource, position), kept_clear.get(name, 0))
+            for name, component in tenants.items()
+        )
+
+    return fits
+
+
+def _fitted_to(machine: Machine, by_name: bool = False) -> str:
+    if not machine.node:
+        return "as this host is not a Node, so its size is unknown"
+    kind = "master" if API_SERVER in machine.static_pods else "node"
+    jobs = " that also runs NPU jobs" if machine.runs_jobs else ""
+    return f"on {f'{machine.name}, a' if by_name else 'this'} {machine.cores}-core {kind}{jobs}"
+
+
+def _values(
+    subject: str, name: str, component: Component, tier: Tier, fits: Mapping[str, tuple[int, str]]
+) -> Iterator[Value]:
+    overrides = component.overrides
+    for resource, (position, where) in fits.items():
+        wanted = tier.request(name, resource)
+        request = _request(name, component, resource, position)
+        present, limit = component.requests.get(resource), component.limits.get(resource)
+
+        # A request that its limit already implies is not worth a restart to write down.
+        implied = present is None and request == limit and resource not in overrides.limits
+        if resource in overrides.requests:
+            yield _value("requests", resource, present, overrides.requests[resource], EXPLICIT)
+        elif wanted and request and not implied:
+            reason = f"{tier}: {spoken(resource, wanted)}"
+            if request > wanted:
+                reason += "; the present value is higher, and is kept"
+            elif request < wanted and request == overrides.limits.get(resource):
+                reason += "; held to your limit"
+            elif request < wanted:
+                reason += f"; fitted to {spoken(resource, request)} {where}"
+            yield _value("requests", resource, present, request, reason)
+
+        if resource in overrides.limits:
+            explicit = overrides.limits[resource]
+            if explicit is not None and explicit < request:
+                raise NpuopsError(
+                    f"{overrides.variable} gives {subject} a {resource} limit of {format_amount(resource, explicit)}, "
+                    f"below its request of {format_amount(resource, request)}",
+                    f"Raise the limit, or set a lower requests.{resource} in the same variable.",
+                )
+            yield _value("limits", resource, limit, explicit, EXPLICIT)
+        elif limit and (wanted or resource in overrides.requests):
+            yield _value("limits", resource, limit, max(limit, request), "a limit stays, but never below its request")
+
+
+def _value(section: str, resource: str, present: int | None, planned: int | None, reason: str) -> Value:
+    before, after = (None if value is None else format_amount(resource, value) for value in (present, planned))
+    return Value(section, resource, before, after, reason)

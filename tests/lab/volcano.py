@@ -1,0 +1,121 @@
+"""Volcano's Deployments, in the vendor's shape and in upstream's, around a stand-in binary."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+from tests.lab.api import Api
+from tests.lab.waiting import wait_for
+
+Json = dict[str, Any]
+Shape = Literal["vendor", "upstream"]
+
+NAMESPACE = "volcano-system"
+SCHEDULER, CONTROLLERS = "volcano-scheduler", "volcano-controllers"
+DEPLOYMENTS = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
+PODS = f"/api/v1/namespaces/{NAMESPACE}/pods"
+IMAGE = "lab.invalid/busybox:1"
+# Each start and stop is noted in <LOGS>/<Deployment>/lives on the pod's node.
+LOGS = "/var/log/mindx-dl"
+
+_VENDOR_RESOURCES = {
+    SCHEDULER: {"requests": {"cpu": "5500m", "memory": "4Gi"}, "limits": {"cpu": "5500m", "memory": "8Gi"}},
+    CONTROLLERS: {"requests": {"cpu": "2000m", "memory": "3Gi"}, "limits": {"cpu": "2000m", "memory": "3Gi"}},
+}
+_BINARY = "/stand-in/volcano"
+# It takes a second to stop, so that a successor which does not wait for it overlaps it.
+_STAND_IN = """#!/bin/sh
+note() { read -r now _ </proc/uptime; echo "$now $1 $HOSTNAME" >>/logs/lives; }
+trap 'sleep 1; note stop; exit 0' TERM
+note start
+if [ "$CPU_REQUEST" -gt "${CRASH_ABOVE:-$CPU_REQUEST}" ]; then
+  sleep 3
+  note stop
+  echo "panic: the stand-in cannot run on ${CPU_REQUEST}m" >&2
+  exit 2
+fi
+if [ -n "$BURN" ]; then while :; do :; done; fi
+while :; do sleep 3600 & wait; done
+"""
+
+
+def install(api: Api, shape: Shape = "vendor") -> None:
+    """Create both Deployments. The vendor's stay Pending until a master has its label and the room."""
+    api.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
+    stand_in = {"metadata": {"name": "stand-in"}, "data": {"volcano": _STAND_IN}}
+    api.request("POST", f"/api/v1/namespaces/{NAMESPACE}/configmaps", stand_in)
+    for name in (SCHEDULER, CONTROLLERS):
+        api.request("POST", DEPLOYMENTS, deployment(name, shape))
+
+
+def deployment(
+    name: str,
+    shape: Shape = "vendor",
+    *,
+    crash_above: int | None = None,
+    burn: bool = False,
+    resources: Json | None = None,
+) -> Json:
+    """With `crash_above`, a pod that requests more millicores exits soon after it starts. `burn` spins one core."""
+    flags = ["--logtostderr", "--leader-elect=false", "-v=3"]
+    switches = {"CRASH_ABOVE": str(crash_above or ""), "BURN": "1" if burn else ""}
+    container: Json = {
+        "name": name,
+        "image": IMAGE,
+        "imagePullPolicy": "IfNotPresent",
+        "env": [
+            {"name": "CPU_REQUEST", "valueFrom": {"resourceFieldRef": {"resource": "requests.cpu", "divisor": "1m"}}},
+            *({"name": switch, "value": value} for switch, value in switches.items() if value),
+        ],
+        "volumeMounts": [{"name": "stand-in", "mountPath": "/stand-in"}, {"name": "logs", "mountPath": "/logs"}],
+    }
+    pod: Json = {
+        "containers": [container],
+        "automountServiceAccountToken": False,
+        "volumes": [
+            {"name": "stand-in", "configMap": {"name": "stand-in", "defaultMode": 0o555}},
+            {"name": "logs", "hostPath": {"path": f"{LOGS}/{name}", "type": "DirectoryOrCreate"}},
+        ],
+    }
+    metadata: Json = {"name": name, "labels": {"app": name}}
+    if shape == "vendor":
+        line = f"umask 027; exec {_BINARY} {' '.join(flags)} 2>&1"
+        container.update(command=["/bin/ash"], args=["-c", line], resources=resources or _VENDOR_RESOURCES[name])
+        pod["nodeSelector"] = {"masterselector": "dls-master-node"}
+    else:
+        container.update(command=[_BINARY], args=[*flags, "2>&1"], resources=resources or {})
+        metadata["annotations"] = {"meta.helm.sh/release-name": "volcano", "meta.helm.sh/release-namespace": NAMESPACE}
+    pod["priorityClassName"] = "system-cluster-critical"
+    template = {"metadata": {"labels": {"app": name}}, "spec": pod}
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "metadata": metadata,
+        "spec": {"replicas": 1, "selector": {"matchLabels": {"app": name}}, "template": template},
+    }
+
+
+def redeploy(api: Api, wanted: Json) -> None:
+    """Replace a Deployment with a `deployment(...)`, as if it had just been installed."""
+    name = wanted["metadata"]["name"]
+    api.request("DELETE", f"{DEPLOYMENTS}/{name}")
+    wait_for(f"the pods of {name} to go", lambda: not pods(api, name))
+    api.request("POST", DEPLOYMENTS, wanted)
+
+
+def pods(api: Api, name: str) -> list[Json]:
+    return list(api.get(f"{PODS}?labelSelector=app%3D{name}")["items"])
+
+
+def serving(api: Api, name: str) -> Json | None:
+    """The Deployment's pod, once it is the only one and is ready."""
+    found = pods(api, name)
+    if len(found) != 1 or "deletionTimestamp" in found[0]["metadata"]:
+        return None
+    return found[0] if any(status["ready"] for status in found[0]["status"].get("containerStatuses", ())) else None
+
+
+def resources_of(workload: Json) -> Json:
+    """Of a pod or a Deployment."""
+    spec = workload["spec"].get("template", workload)["spec"]
+    return dict(spec["containers"][0]["resources"])
