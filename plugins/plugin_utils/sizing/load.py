@@ -42,10 +42,6 @@ def load_plan(action: HostAction) -> Plan:
     return make_plan(_Reader(action).cluster())
 
 
-def deployment_path(namespace: str, name: str) -> str:
-    return f"/apis/apps/v1/namespaces/{namespace}/deployments/{name}"
-
-
 def find_volcano(api: KubeApi, namespace: str) -> dict[str, Json]:
     """The Deployments that exist, by component. Helm puts the release's name where `volcano` is."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", namespace):

@@ -1,0 +1,54 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: volcano_resize
+short_description: Give Volcano its planned, or its original, requests and limits
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - The work of the role C(npuops.cluster.volcano_sizing), whose variables it reads.
+  - Patches a Deployment only where its new pod can be placed without preempting another,
+    and stops the old pod first unless the two hold a leader election.
+  - Restores the previous spec when the new pod does not start, or does not stay up.
+options:
+  state:
+    description: V(original) puts back what was there before this module first changed it.
+    type: str
+    choices: [planned, original]
+    default: planned
+attributes:
+  action:
+    description: It runs on the controller, and uses the Kubernetes API alone.
+    support: full
+  bypass_host_loop:
+    description: It runs once for all hosts of the play.
+    support: full
+  check_mode:
+    description: It proves that the pod can be placed, and has the API server try the patch without keeping it.
+    support: full
+  diff_mode:
+    description: It shows each Deployment's resources.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Size Volcano for 4,000 cards
+  npuops.cluster.volcano_resize:
+  vars:
+    npuops_cards: 4000
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The outcome, for the summary of a run.
+  returned: success
+  type: dict
+  contains:
+    npuops_outcome_volcano_sizing:
+      description: C(changed), C(lines) that say what was done, and C(problems).
+      type: dict
+"""

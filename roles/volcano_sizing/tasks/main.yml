@@ -1,0 +1,5 @@
+---
+- name: Size Volcano
+  npuops.cluster.volcano_resize:
+    state: planned
+  tags: [volcano_sizing]
