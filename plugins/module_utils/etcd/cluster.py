@@ -10,13 +10,27 @@ from dataclasses import replace
 from typing import Callable, Sequence
 
 from ..errors import NpuopsError
-from .gateway import TIMEOUT, Gateway, NoAnswer, Refused, Reply, Unreachable, encode, normal_url, tls_context
+from .gateway import (
+    TIMEOUT,
+    Gateway,
+    NoAnswer,
+    Refused,
+    Reply,
+    RequestFailed,
+    Unreachable,
+    encode,
+    normal_url,
+    tls_context,
+)
 from .local import MANIFEST_DIR, Access, LocalMember, api_server_access, find_access, local_members
 from .survey import Member, Survey
 
 _PROBE_KEY = encode("/npuops/probe")
 _ALARM = re.compile(r"(?:memberID:\s*(\d+)\s+)?alarm:\s*([A-Z]+)")
 _LEADER_MOVE_TIMEOUT = 15.0
+_BRIEF_LEASE = 10
+# etcd commits its batch of writes every 100 ms.
+_COMMIT_SECONDS = 0.25
 
 
 def connect(
@@ -48,6 +62,12 @@ class Cluster:
         # Where to send a request that any member can take. A survey adds the members; one that fails goes last.
         self._order = list(endpoints)
         self._answered_at: dict[int, str] = {}
+
+    @property
+    def killed_under_alarm(self) -> bool:
+        """Whether this host's member of the cluster has a kubelet that restarts it under NOSPACE."""
+        known = {*self._endpoints, *self._answered_at.values()}
+        return any(local.killed_under_alarm and known & set(local.access.endpoints) for local in self.on_this_host)
 
     def gateway(self, url: str, timeout: float = TIMEOUT) -> Gateway:
         return Gateway(url, self._context, timeout)
@@ -112,7 +132,7 @@ class Cluster:
                 survey = self.survey()
                 if satisfied(survey) or time.monotonic() >= deadline:
                     return survey
-            except (Unreachable, NoAnswer, Refused):
+            except RequestFailed:
                 if time.monotonic() >= deadline:
                     raise
             time.sleep(pause)
@@ -130,16 +150,28 @@ class Cluster:
             gateway.call("maintenance/transfer-leadership", {"targetID": str(heir.id)}, _LEADER_MOVE_TIMEOUT)
         return heir
 
-    def compact(self, revision: int, timeout: float) -> bool:
-        """Drop the history before `revision` from every member's file. False if it was already gone."""
-        try:
-            with self.gateway(self._order[0]) as gateway:
-                gateway.call("kv/compaction", {"revision": str(revision), "physical": True}, timeout)
-        except Refused as error:
-            if "has been compacted" in error.cause:
-                return False
-            raise
-        return True
+    def compact(self, survey: Survey, timeout: float) -> bool:
+        """Drop the history before the survey's revision. False if it was already gone.
+
+        Each member deletes in the background and can vouch only for itself. So each is asked: all but the first answer
+        that it has been done, but only once they have finished.
+        """
+        request = {"revision": str(survey.revision), "physical": True}
+        compacted = False
+        for member in survey.voters:
+            try:
+                with self.gateway(member.url) as gateway:
+                    gateway.call("kv/compaction", request, timeout)
+                compacted = True
+            except Refused as error:
+                if "has been compacted" not in error.cause:
+                    raise
+        return compacted
+
+    def commit(self) -> None:
+        """Make every member commit its file, with no change of any key or of the revision."""
+        self.call("lease/revoke", {"ID": self.call("lease/grant", {"TTL": _BRIEF_LEASE})["ID"]})
+        time.sleep(_COMMIT_SECONDS)
 
     def defragment(self, member: Member, timeout: float) -> None:
         with self.gateway(member.url) as gateway:
@@ -154,7 +186,7 @@ class Cluster:
 
     def prove_write(self) -> None:
         """On a lease, so that the key cannot stay behind."""
-        lease = self.call("lease/grant", {"TTL": 10})["ID"]
+        lease = self.call("lease/grant", {"TTL": _BRIEF_LEASE})["ID"]
         self.call("kv/put", {"key": _PROBE_KEY, "lease": lease})
         self.call("lease/revoke", {"ID": lease})
 

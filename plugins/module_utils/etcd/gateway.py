@@ -36,15 +36,19 @@ _GIVE_CLIENT_USAGE = (
 )
 
 
-class Unreachable(NpuopsError):
+class RequestFailed(NpuopsError):
+    """A failure that may pass, unlike one of set-up such as a wrong certificate."""
+
+
+class Unreachable(RequestFailed):
     """No connection, or it broke: the member is down or was killed."""
 
 
-class NoAnswer(NpuopsError):
+class NoAnswer(RequestFailed):
     """The time ran out. The member may still be working on the request."""
 
 
-class Refused(NpuopsError):
+class Refused(RequestFailed):
     """etcd answered with an error."""
 
 

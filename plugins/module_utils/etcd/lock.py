@@ -38,7 +38,7 @@ class Lock:
     """`owner` is the id of one playbook run, and `holder` says who does what, such as "master1: defragmenting etcd".
 
     A run takes the lock over from its own earlier holder. For another run's holder it waits up to `wait` seconds, since
-    that may be the last step of a run that was killed. When the holder changes that run is alive, and this one gives up.
+    that may be the last step of a killed run. When the holder changes that run is alive, and this one gives up.
     With `linger`, leaving lets the lock run out instead of freeing it, which keeps it for the run's next host.
     """
 
@@ -78,6 +78,9 @@ class Lock:
             with suppress(NpuopsError):
                 holding = self._read()
         return holding
+
+    def taken(self) -> bool:
+        return self._read() is not None
 
     def check(self) -> None:
         """Call before each disruptive step: the lease can run out while the cluster has no quorum."""

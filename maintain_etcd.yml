@@ -1,0 +1,3 @@
+---
+- name: Maintain etcd
+  ansible.builtin.import_playbook: npuops.cluster.maintain_etcd
