@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from contextlib import ExitStack
 from functools import cached_property
@@ -14,6 +15,10 @@ from .inventory import masters
 from .kube.access import open_api
 from .kube.api import KubeApi
 from .settings import plain, role_settings
+
+_OLD_PYTHON = (
+    r"SyntaxError|future feature annotations|requires (a minimum of )?Python|python[\d.]*: (No such file|not found)"
+)
 
 
 class HostAction(ActionBase):
@@ -29,7 +34,7 @@ class HostAction(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
-        args = plain(self.validate_argument_spec(self.argument_spec)[1])
+        args = plain(ActionBase.validate_argument_spec(self, self.argument_spec)[1])
         with ExitStack() as self._cleanup:
             try:
                 return {"changed": False, **self.perform(args)}
@@ -43,15 +48,35 @@ class HostAction(ActionBase):
     def check_mode(self) -> bool:
         return bool(self._task.check_mode)
 
+    @property
+    def diff_mode(self) -> bool:
+        return bool(self._task.diff)
+
     def variable(self, name: str, default: object = None) -> Any:
         return plain(self._templar.template(self.task_vars.get(name, default)))
 
     def settings(self, role: str) -> dict[str, Any]:
         return role_settings(role, self.task_vars, self._templar.template)
 
+    def execute(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
+        """Run one of our modules on the task's host."""
+        name = f"npuops.cluster.{module}"
+        result = dict(self._execute_module(module_name=name, module_args=args, task_vars=self.task_vars))
+        result.pop("invocation", None)
+        if re.search(_OLD_PYTHON, f"{result.get('module_stdout')} {result.get('module_stderr')} {result.get('msg')}"):
+            raise NpuopsError(
+                "Its Python is missing, or too old for this collection or for this ansible-core",
+                "Install Python 3.9 or later there (3.7 is enough with ansible-core 2.16) "
+                "and name it in ansible_python_interpreter.",
+            )
+        return result
+
     def say(self, text: str) -> None:
         """Print now, as it is: a result would come only at the end, and folded."""
         self._display.display(text)
+
+    def warn(self, text: str) -> None:
+        self._display.warning(f"{self.task_vars['inventory_hostname']}: {text}")
 
     def api_hosts(self) -> list[str]:
         """Whose admin.conf to use, best first: masters that are in the play have not failed yet."""

@@ -70,7 +70,7 @@ class MasterLink:
             become = become_loader.get(self._variable("ansible_become_method", task.become_method))
             self._configure(become, "become", keywords)
             self._connection.set_become_plugin(become)
-        self._commands = _Commands(task, self._connection, context, action._loader, self._templar, None)
+        self._commands: Any = _Commands(task, self._connection, context, action._loader, self._templar, None)
         self._relays: list[subprocess.Popen[bytes]] = []
 
     @property
@@ -78,9 +78,9 @@ class MasterLink:
         return bool(self._connection.transport == "ssh")
 
     def read_secret(self, path: str) -> str:
-        display = Display()
+        display: Any = Display()
         # ANSIBLE_DEBUG prints every command's output, no_log or not.
-        setattr(display, "debug", lambda *args, **kwargs: None)  # noqa: B010
+        display.debug = lambda *args, **kwargs: None
         try:
             reply = self._commands._low_level_execute_command(f"echo; echo ---; cat {shlex.quote(path)}")
         except AnsibleError as error:
@@ -108,7 +108,8 @@ class MasterLink:
         )
         ours, theirs = socket.socketpair()
         with theirs:
-            self._relays.append(subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=subprocess.DEVNULL))
+            end = theirs.fileno()
+            self._relays.append(subprocess.Popen(command, stdin=end, stdout=end, stderr=subprocess.DEVNULL))
         ours.settimeout(_LOGIN_SECONDS)
         while (byte := ours.recv(1)) != b"\0":
             if not byte:

@@ -12,11 +12,11 @@ import yaml
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import amount
+from ...module_utils.static_pod.edit import API_SERVER, COMPONENTS, ETCD
 from ...module_utils.static_pod.flags import occurrences, parse_flags
 from .document import Document, Path
 
-API_SERVER, ETCD = "kube-apiserver", "etcd"
-COMPONENTS = (ETCD, API_SERVER, "kube-controller-manager", "kube-scheduler")
+__all__ = ["API_SERVER", "ETCD", "FlagValues", "Manifest", "Resources", "pod_identity"]
 
 FlagValues = Mapping[str, Sequence[str]]  # every occurrence wanted of each flag: none removes it
 Resources = Mapping[str, Mapping[str, str | None]]  # "requests" or "limits", then resource to quantity
@@ -44,6 +44,10 @@ class Manifest:
             valid = False
         if not valid:
             raise NpuopsError(f"{path} does not define one Pod with a clear main container", _RESTORE)
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        return _identity(self.pod)
 
     @property
     def component(self) -> str:
@@ -129,11 +133,13 @@ def pod_identity(text: str) -> tuple[str, str] | None:
     """The namespace and name under which the kubelet would run this file, if it is a Pod."""
     try:
         pod = Document(text).data
-        return (
-            (pod["metadata"].get("namespace") or "default", pod["metadata"]["name"]) if pod["kind"] == "Pod" else None
-        )
+        return _identity(pod) if pod["kind"] == "Pod" else None
     except (yaml.YAMLError, AttributeError, LookupError, TypeError):
         return None
+
+
+def _identity(pod: Mapping[str, Any]) -> tuple[str, str]:
+    return pod["metadata"].get("namespace") or "default", pod["metadata"]["name"]
 
 
 def _words(container: Mapping[str, Any]) -> list[str]:

@@ -1,0 +1,24 @@
+---
+# Puts back the flags, requests and HTCondor settings that site.yml replaced. Labels stay: jobs select on them.
+- name: Revert Volcano
+  hosts: "{{ query('npuops.cluster.targets', 'volcano') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Restore the scheduler and the controllers
+      ansible.builtin.include_role:
+        name: npuops.cluster.volcano_sizing
+        tasks_from: revert
+        apply: {tags: [volcano_sizing]}
+      tags: [volcano_sizing]
+
+- name: Revert etcd and the API server
+  ansible.builtin.import_playbook: control_plane.yml
+  vars:
+    control_plane_revert: true
+
+- name: Revert the HTCondor pool
+  ansible.builtin.import_playbook: revert_htcondor.yml
+
+- name: Sum up
+  ansible.builtin.import_playbook: summary.yml

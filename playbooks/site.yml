@@ -1,0 +1,28 @@
+---
+# The whole job. Each role's name is its tag. `--check --diff` shows what it would do.
+- name: Check the inventory and the variables
+  ansible.builtin.import_playbook: preflight.yml
+
+- name: Tune etcd and the API server
+  ansible.builtin.import_playbook: control_plane.yml
+
+# Before Volcano, which runs only where the masters' label is.
+- name: Label the nodes
+  ansible.builtin.import_playbook: worker_labels.yml
+
+- name: Size Volcano
+  hosts: "{{ query('npuops.cluster.targets', 'volcano') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Size the scheduler and the controllers
+      ansible.builtin.include_role:
+        name: npuops.cluster.volcano_sizing
+        apply: {tags: [volcano_sizing]}
+      tags: [volcano_sizing]
+
+- name: Lay out and tune the HTCondor pool
+  ansible.builtin.import_playbook: htcondor.yml
+
+- name: Sum up
+  ansible.builtin.import_playbook: summary.yml

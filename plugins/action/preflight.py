@@ -1,0 +1,25 @@
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..module_utils.errors import NpuopsError
+from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.inventory import check_inventory, etcd_hosts, masters
+
+_ROLES = ("etcd_tuning", "master_tuning", "worker_labels", "volcano_sizing")
+
+
+class ActionModule(ClusterAction):
+    argument_spec: ClassVar[dict[str, Any]] = {"role": {"type": "str", "choices": _ROLES, "required": True}}
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        role, groups = args["role"], self.task_vars["groups"]
+        check_inventory(groups)
+        self.settings(role)
+        needs_hosts = {"master_tuning": masters(groups), "etcd_tuning": etcd_hosts(groups)}
+        if not needs_hosts.get(role, True):
+            raise NpuopsError(
+                f"{role} changes the masters, and the inventory has no host in the group `master`",
+                "List them, or set npuops_kubeconfig and select --tags worker_labels,volcano_sizing.",
+            )
+        return {"ansible_facts": {"__npuops_summary_follows": True}}

@@ -1,0 +1,34 @@
+from __future__ import annotations
+
+import posixpath
+from typing import Any, ClassVar
+
+from ..module_utils.etcd.snapshot import SNAPSHOT_DIR
+from ..plugin_utils.action import HostAction
+from ..plugin_utils.static_pod.patcher import BACKUP_DIR, HostPods, Options
+from ..plugin_utils.static_pod.request import parse_request
+
+
+class ActionModule(HostAction):
+    argument_spec: ClassVar[dict[str, Any]] = {
+        "path": {"type": "str", "required": True},
+        "flags": {"type": "dict", "default": {}},
+        "resources": {"type": "dict", "default": {}},
+        "backup_dir": {"type": "str", "default": BACKUP_DIR},
+        "snapshot_dir": {"type": "str", "default": SNAPSHOT_DIR},
+        "wait": {"type": "bool", "default": True},
+        "start_timeout": {"type": "int"},
+    }
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        path = posixpath.normpath(args["path"])
+        timeout = args["start_timeout"] or self.settings("master_tuning")["npuops_start_timeout"]
+        options = Options(start_timeout=timeout, wait=args["wait"], snapshot_dir=args["snapshot_dir"])
+        pods = HostPods(self, posixpath.dirname(path), args["backup_dir"], options)
+        result = pods.patch({path: parse_request(args["flags"], args["resources"])})
+        backups = result.pop("backups", {})
+        return {**result, "backup_file": backups[path]} if path in backups else result
+
+    def api_hosts(self) -> list[str]:
+        """The host's own cluster, even where the inventory's masters are another's."""
+        return list(dict.fromkeys([self.task_vars["inventory_hostname"], *super().api_hosts()]))

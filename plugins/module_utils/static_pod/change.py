@@ -1,0 +1,150 @@
+"""One outage window on one host: every edit takes effect and is proven, or none does."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Sequence
+
+from ..errors import NpuopsError
+from ..etcd.cluster import connect
+from . import files, guards, restart
+from .edit import ETCD, Edit
+from .kubelet import Kubelet
+from .probes import passes
+from .proof import not_serving
+from .restart import NotProven
+from .store import Store
+
+
+@dataclass
+class Change:
+    edits: Sequence[Edit]  # in the order they start
+    store: Store
+    start_timeout: float
+    # By path, for the pods that served before the change: the kubelet's probes that they passed.
+    serving: dict[str, list[str]] = field(default_factory=dict)
+
+    def prepare(self, restarts: bool) -> dict[str, str]:
+        """Make every write that needs disk space, before anything stops. Returns each manifest's backup."""
+        try:
+            backups = {edit.path: self.store.back_up(edit) for edit in self.edits}
+            self.store.begin(self.edits, backups if restarts else {})
+            for edit in self.edits:
+                files.park(edit.file, edit.after.text, like=edit.file)
+        except OSError as error:
+            with suppress(OSError):
+                self._clean_up(took_effect=False)
+            raise NpuopsError(
+                f"Cannot write {error.filename or self.store.directory}: {error.strerror}",
+                "Make room there, or run as root. No manifest was changed.",
+            ) from None
+        return {path: str(backup) for path, backup in backups.items()}
+
+    def write_only(self) -> None:
+        for edit in self.edits:
+            files.put_in(edit.file, edit.after.text)
+        self._clean_up(took_effect=True)
+
+    def apply(self, kubelet: Kubelet, hold_seconds: float) -> float:
+        """Returns for how long the pods were out of service."""
+        for edit in self.edits:
+            process = edit.process()
+            if process and not not_serving(edit, process):
+                self.serving[edit.path] = [url for url in edit.probes if passes(url)]
+        began = time.monotonic()
+        try:
+            # The API server drains while its etcd still answers, and starts once it answers again.
+            for edit in reversed(self.edits):
+                restart.stop(edit)
+            started = [self._prove(edit, restart.put_in(edit, edit.after, kubelet)) for edit in self.edits]
+            outage = time.monotonic() - began
+            restart.watch(started, hold_seconds)
+        except NotProven as failure:
+            raise self._undone(failure, kubelet) from None
+        self._clean_up(took_effect=True)
+        return outage
+
+    def resume(self, kubelet: Kubelet | None) -> str:
+        """Finish a change that was cut short if all of it is in place and works, and undo it otherwise."""
+        names = " and ".join(edit.component for edit in self.edits)
+        if all(files.read_manifest(edit.file) == edit.after.text for edit in self.edits):
+            with suppress(NotProven):
+                for edit in self.edits if kubelet else ():
+                    self._prove(edit, time.time())
+                self._clean_up(took_effect=True)
+                return f"finished an interrupted change of {names}"
+        self.serving = {edit.path: [] for edit in self.edits}
+        problems = self._undo(kubelet)
+        if problems:
+            raise NpuopsError(f"An interrupted change of {names} was undone, but {problems}", _REPAIR)
+        return f"undid an interrupted change of {names}"
+
+    def _prove(self, edit: Edit, since: float) -> restart.Started:
+        return restart.prove(edit, edit.after, self.serving.get(edit.path, []), since, self.start_timeout)
+
+    def _undone(self, failure: NotProven, kubelet: Kubelet) -> NpuopsError:
+        problems = self._undo(kubelet)
+        if problems:
+            outcome = f"While restoring the old manifests: {problems}. {_REPAIR}"
+        elif len(self.serving) == len(self.edits):
+            outcome = "The old manifests are restored, and serving again. Correct the values and run again."
+        else:
+            outcome = "The old manifests are restored, and what was down before is still down. Correct the values."
+        log = "\n".join(["\nLast lines of its log:", *failure.log]) if failure.log else ""
+        return NpuopsError(f"The change failed: {failure}", outcome + log)
+
+    def _undo(self, kubelet: Kubelet | None) -> str:
+        """Goes on past every failure: each manifest must end up in place. Returns what went wrong."""
+        problems = []
+        undone = []
+        for edit in self.edits:
+            if files.read_manifest(edit.file) not in (None, edit.before.text, edit.after.text):
+                problems.append(f"{edit.path} was edited by someone else meanwhile, and is left as it is")
+            elif kubelet and _is_needed(edit):
+                problems.append("etcd keeps its new manifest, since another restart would now cost its quorum")
+            else:
+                undone.append(edit)
+        changed = [edit for edit in undone if files.read_manifest(edit.file) not in (None, edit.before.text)]
+        # Whatever starts after a changed pod depends on it, and so stops before it.
+        for edit in reversed(undone[undone.index(changed[0]) :] if changed and kubelet else []):
+            with suppress(NotProven):
+                restart.stop(edit)
+        for edit in undone:
+            try:
+                self._restore(edit, kubelet)
+            except NotProven as failure:
+                problems.append(str(failure))
+        self._clean_up(took_effect=len(undone) < len(self.edits))
+        return "; ".join(problems)
+
+    def _restore(self, edit: Edit, kubelet: Kubelet | None) -> None:
+        if kubelet is None:
+            files.put_in(edit.file, edit.before.text)
+            return
+        if files.read_manifest(edit.file) != edit.before.text:
+            restart.put_in(edit, edit.before, kubelet)
+        if edit.path in self.serving:
+            restart.prove_restored(edit, self.serving[edit.path], self.start_timeout)
+
+    def _clean_up(self, took_effect: bool) -> None:
+        for edit in self.edits:
+            files.clear_parked(edit.file)
+        self.store.end(took_effect)
+
+
+_REPAIR = "Look at this host's kubelet and pods before any other master is changed."
+
+
+def _is_needed(edit: Edit) -> bool:
+    """Whether a new etcd serves and the cluster has come to depend on it, because another member has failed."""
+    if edit.component != ETCD or edit.before == edit.after or files.read_manifest(edit.file) != edit.after.text:
+        return False
+    try:
+        cluster = connect(manifest_dir=str(edit.file.parent))
+        survey = cluster.survey()
+    except NpuopsError:
+        return False
+    member = cluster.local(survey)
+    return member is not None and member.healthy and not guards.can_spare(survey, member)

@@ -1,0 +1,114 @@
+"""Refusals that only the host can make, at the last moment before a change."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Mapping, Sequence
+
+from ..errors import NpuopsError
+from ..etcd.disk import WAL_ROOM, read_disk
+from ..etcd.survey import Member, Survey
+from ..text import human_bytes
+from . import binary
+from .edit import API_SERVER, ETCD, Edit
+from .kubelet import Kubelet
+from .probes import api_server_ready, readyz_url
+
+QUOTA = "quota-backend-bytes"
+_DEFAULT_QUOTA = 2 << 30
+_MOST_OF_QUOTA = 0.9
+_IMAGE_STORES = ("/var/lib/containerd", "/var/lib/docker", "/var/lib/containers")
+
+
+def quota_problem(quota: str | None, file_size: int) -> str | None:
+    """etcd compares its quota with the file's size, not with the data in it, and one alarm stops every write."""
+    limit = int(quota or 0) or _DEFAULT_QUOTA
+    if limit < 0 or file_size <= limit * _MOST_OF_QUOTA:
+        return None
+    return f"a quota of {human_bytes(limit)} leaves too little room above a member's file of {human_bytes(file_size)}"
+
+
+def largest_database(flags: Mapping[str, str | None], survey: Survey | None) -> int:
+    local = Path(flags.get("data-dir") or os.devnull, "member/snap/db")
+    return max([local.stat().st_size if local.is_file() else 0, *(m.size for m in (survey.members if survey else ()))])
+
+
+def check_quota(edit: Edit, survey: Survey | None) -> None:
+    quota = edit.after.flags.get(QUOTA)
+    if edit.component == ETCD and quota != edit.before.flags.get(QUOTA):
+        problem = quota_problem(quota, largest_database(edit.before.flags, survey))
+        if problem:
+            raise NpuopsError(
+                f"etcd would stop taking writes: {problem}",
+                f"Choose a larger {QUOTA}, or shrink the files with maintain_etcd.yml first.",
+            )
+
+
+def check_flags(edit: Edit) -> None:
+    process = edit.process()
+    if process:
+        new = {name: value for name, value in edit.after.flags.items() if value != edit.before.flags.get(name)}
+        # The kubelet expands $(NAME), so only the start can tell whether such a value is good.
+        literal = {name: value for name, value in new.items() if value is not None and "$(" not in value}
+        binary.check_flags(process, edit.component, literal)
+
+
+def check_disks(edits: Sequence[Edit], kubelet: Kubelet) -> None:
+    """On a full disk the old pod runs on, but no new one starts, not even from the old manifest."""
+    stores = [store for store in _IMAGE_STORES if os.path.isdir(store)]
+    data = [edit.before.flags.get("data-dir") for edit in edits if edit.component == ETCD]
+    for path in filter(None, (str(kubelet.root), "/var/log/pods", *stores, *data)):
+        free = read_disk(path).free
+        if free < WAL_ROOM:
+            raise NpuopsError(
+                f"The disk of {path} has {human_bytes(free)} free, too little to start a pod",
+                f"Free at least {human_bytes(WAL_ROOM)} there.",
+            )
+    for store in stores:
+        disk = read_disk(store)
+        used = 100 - disk.free * 100 // disk.total
+        if used >= kubelet.image_gc_percent:
+            raise NpuopsError(
+                f"The disk of {store} is {used}% full, so the kubelet may delete the image while its pod is stopped",
+                f"Bring it under {kubelet.image_gc_percent}%.",
+            )
+
+
+def check_quorum(survey: Survey, member: Member | None) -> None:
+    if member is None:
+        raise NpuopsError("This host's etcd is not among its cluster's members", "Check its --advertise-client-urls.")
+    if survey.has_alarm("CORRUPT"):
+        raise NpuopsError("etcd has a CORRUPT alarm", "Replace the member that raised it before restarting any.")
+    if not can_spare(survey, member):
+        others = ", ".join(f"{other.name} is {other.state}" for other in survey.unhealthy if other.id != member.id)
+        raise NpuopsError(
+            f"Restarting {member.name} would cost etcd its quorum: {others or 'it is one of only two members'}",
+            "Bring the other members back first." if others else "Add a third member first.",
+        )
+
+
+def can_spare(survey: Survey, member: Member) -> bool:
+    """An only member has no quorum to protect: its restart is a short outage either way."""
+    return len(survey.voters) == 1 or not survey.costs_quorum(member)
+
+
+def check_other_api_servers(edit: Edit, peers: Sequence[str] | None, survey: Survey | None) -> None:
+    process = edit.process() if edit.component == API_SERVER else None
+    if process is None:
+        return
+    if survey and not any(member.healthy for member in survey.voters):
+        raise NpuopsError("etcd has no quorum, so a new API server could not start", "Repair etcd first.")
+    if peers == [] or any(api_server_ready(peer, process) for peer in peers or ()):
+        return
+    if not api_server_ready(readyz_url(process.flags), process):
+        return
+    if peers is None:
+        raise NpuopsError(
+            "This API server is healthy, and the others could not be listed to see whether it is the last",
+            "Give the controller access to the API: see npuops_kubeconfig.",
+        )
+    raise NpuopsError(
+        f"This is the last healthy API server of {len(peers) + 1}: no answer from {', '.join(peers)}",
+        "Bring another one back first.",
+    )

@@ -1,0 +1,131 @@
+"""Stopping and starting static pods through the kubelet, and proving what then runs.
+
+A manifest is taken out, and its successor put in only when the kubelet has let go of the old pod. Overwriting it
+instead costs a 10 s back-off, and with etcd a further 34 s while the kubelet waits on an API server that waits on etcd.
+"""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+from typing import Callable, Sequence
+
+from . import files
+from .cgroup import read_cgroup
+from .edit import Edit, Revision
+from .kubelet import Kubelet, restart_kubelet
+from .logs import last_lines
+from .process import Process
+from .proof import not_serving, wrong_flags, wrong_weight
+
+_POLL_SECONDS = 0.1
+_KUBELET_SECONDS = 75  # a missed event waits for the 20 s rescan, and a hung API call for 34 s more
+_RELEASE_SECONDS = 10
+_HICCUP_SECONDS = 20
+
+
+class NotProven(Exception):
+    def __init__(self, edit: Edit, problem: str, log: Sequence[str] = ()) -> None:
+        super().__init__(f"{edit.component} {problem}")
+        self.log = list(log)
+
+
+@dataclass(frozen=True)
+class Started:
+    edit: Edit
+    process: Process
+    probes: Sequence[str]
+    since: float
+
+
+def stop(edit: Edit) -> None:
+    """The kubelet sends the signal and times the grace period, as for any pod. We kill nothing."""
+    files.take_out(edit.file)
+    if not _within(edit.grace_seconds + _KUBELET_SECONDS, lambda: edit.process() is None):
+        raise NotProven(edit, f"was not stopped by the kubelet, which may not be watching {edit.file.parent}")
+
+
+def put_in(edit: Edit, revision: Revision, kubelet: Kubelet) -> float:
+    if not edit.file.exists():
+        _within(_RELEASE_SECONDS, lambda: edit.process() is not None or not kubelet.holds(edit.logs))
+    since = time.time()
+    files.put_in(edit.file, revision.text)
+    return since
+
+
+def prove(edit: Edit, revision: Revision, probes: Sequence[str], since: float, timeout: float) -> Started:
+    """Fails at the first sign: the sooner the old manifest is back, the shorter the outage."""
+    began = time.monotonic()
+    first = None
+    while True:
+        logged = first is None and bool(last_lines(edit.logs, since))  # read first: it may start in between
+        process = edit.process()
+        first = first or process
+        if process != first or (logged and not process):
+            raise _ended(edit, "exited", since)
+        if process is None:
+            problem, limit = "was not started by the kubelet, whose log says why", min(timeout, _KUBELET_SECONDS)
+        elif _mismatch(revision, process) and process.alive:
+            raise NotProven(edit, f"{_mismatch(revision, process)}")
+        else:
+            fault = not_serving(edit, process, probes)
+            if fault is None:
+                return Started(edit, process, probes, since)
+            problem, limit = f"{fault} after {timeout:g} s", timeout
+        if time.monotonic() - began > limit:
+            raise NotProven(edit, problem, last_lines(edit.logs, since))
+        time.sleep(_POLL_SECONDS)
+
+
+def prove_restored(edit: Edit, probes: Sequence[str], timeout: float) -> None:
+    """Outlasts crashes: this manifest ran before, and there is nothing further to fall back on."""
+    since = time.time()
+
+    def problem() -> str | None:
+        process = edit.process()
+        return (wrong_flags(edit.before, process.flags) or not_serving(edit, process, probes)) if process else "is down"
+
+    # Several kubelet releases lose a static pod that leaves and comes back unchanged, until they are restarted.
+    if not _within(_KUBELET_SECONDS, lambda: edit.process() is not None or bool(last_lines(edit.logs, since))):
+        restart_kubelet()
+    if not _within(max(timeout, _KUBELET_SECONDS), lambda: problem() is None):
+        raise NotProven(edit, problem() or "came back late", last_lines(edit.logs, since))
+
+
+def watch(pods: Sequence[Started], seconds: float) -> None:
+    """The same processes must last that long, and then still serve."""
+    _within(seconds, lambda: not all(pod.process.alive for pod in pods))
+    for pod in pods:
+        _check_still_serving(pod)
+
+
+def _check_still_serving(pod: Started) -> None:
+    def fault() -> str | None:
+        return not_serving(pod.edit, pod.process, pod.probes)
+
+    serves = _within(_HICCUP_SECONDS, lambda: not pod.process.alive or fault() is None)
+    if not pod.process.alive:
+        raise _ended(pod.edit, "started and then exited", pod.since)
+    if not serves:
+        raise NotProven(pod.edit, f"started but then {fault() or 'faltered'}", last_lines(pod.edit.logs, pod.since))
+
+
+def _mismatch(revision: Revision, process: Process) -> str | None:
+    try:
+        return wrong_flags(revision, process.flags) or wrong_weight(revision, read_cgroup(process))
+    except OSError as error:
+        return f"has no cgroup that can be read ({error})"
+
+
+def _ended(edit: Edit, problem: str, since: float) -> NotProven:
+    time.sleep(0.5)  # for the runtime to write out its last words
+    return NotProven(edit, problem, last_lines(edit.logs, since))
+
+
+def _within(seconds: float, condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(_POLL_SECONDS)
+    return True

@@ -1,0 +1,90 @@
+"""What a host keeps outside the manifests directory: backups, the original values, and the change under way."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+from ..errors import NpuopsError
+from .edit import Edit
+from .files import remove, rename, write_durably
+
+FORMAT = 1
+# At boot systemd copies a file to a path that is missing, which covers a power cut while a manifest is out.
+BOOT_RULES = Path("/etc/tmpfiles.d/npuops-manifests.conf")
+
+
+class Store:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self._journal = directory / "journal.json"
+        self._originals = directory / "originals.json"
+        self._next_originals = directory / "originals.next.json"
+
+    def back_up(self, edit: Edit) -> Path:
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        backup = self.directory / f"{edit.file.name}.{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}"
+        write_durably(backup, edit.before.text)
+        return backup
+
+    def begin(self, edits: Sequence[Edit], backups: Mapping[str, Path]) -> None:
+        """`backups` are of the manifests that will be out of their directory for a while."""
+        originals = self.originals()
+        originals.update({edit.path: merge_originals(originals.get(edit.path, {}), edit.originals) for edit in edits})
+        _write(self._next_originals, manifests={path: values for path, values in originals.items() if values})
+        _write(self._journal, edits=[asdict(edit) for edit in edits])
+        if backups and BOOT_RULES.parent.is_dir():
+            rules = (f'C "{path}" 0600 root root - {backup}\n'.replace("%", "%%") for path, backup in backups.items())
+            write_durably(BOOT_RULES, "".join(rules))
+
+    def unfinished(self) -> list[Edit]:
+        return [Edit.from_json(edit) for edit in _read(self._journal).get("edits", [])]
+
+    def end(self, took_effect: bool) -> None:
+        """Needs no disk space, and may be repeated."""
+        if took_effect and self._next_originals.exists():
+            rename(self._next_originals, self._originals)
+        remove(self._next_originals)
+        remove(BOOT_RULES)
+        remove(self._journal)
+
+    def originals(self) -> dict[str, Any]:
+        """By manifest path: what each flag and resource was before we first changed it."""
+        return dict(_read(self._originals).get("manifests", {}))
+
+
+def merge_originals(recorded: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
+    """`change` holds a pair, from and to, for each value; the first `from` is kept until a change returns to it.
+
+    Both are keyed by section (flags, requests, limits), then by name.
+    """
+    merged = {}
+    for section in {*recorded, *change}:
+        values = dict(recorded.get(section, {}))
+        for name, (old, new) in change.get(section, {}).items():
+            if values.setdefault(name, old) == new:
+                del values[name]
+        if values:
+            merged[section] = values
+    return merged
+
+
+def _write(path: Path, **content: object) -> None:
+    write_durably(path, json.dumps({"format": FORMAT, **content}, indent=2, sort_keys=True) + "\n")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {}
+    try:
+        content = dict(json.loads(path.read_bytes()))
+    except (TypeError, ValueError):
+        raise NpuopsError(
+            f"{path} is damaged", "Restore it, or move it away; the backups beside it hold the rest."
+        ) from None
+    if content.get("format") != FORMAT:
+        raise NpuopsError(f"{path} was written by a later release of npuops.cluster", "Use that release.")
+    return content

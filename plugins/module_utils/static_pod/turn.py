@@ -1,0 +1,154 @@
+"""A host's turn in a roll: take the locks, make the last checks, then the change."""
+
+from __future__ import annotations
+
+import socket
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ContextManager, Sequence
+
+from ..errors import NpuopsError
+from ..etcd import snapshot
+from ..etcd.cluster import Cluster, connect
+from ..etcd.lock import Lock, Locked
+from ..etcd.survey import Survey
+from . import files, guards
+from .change import Change
+from .edit import ETCD, Edit
+from .kubelet import Kubelet, find_kubelet
+from .store import Store
+
+# How long to give an ailing etcd member. Under NOSPACE older kubelets restart the members over and over.
+_PATIENCE, _PATIENCE_UNDER_ALARM = 3, 120
+
+
+@dataclass(frozen=True)
+class Turn:
+    manifest_dir: Path
+    store: Store
+    edits: Sequence[Edit]
+    peers: Sequence[str] | None
+    wait: bool
+    snapshot_dir: str | None
+    start_timeout: int
+    hold_seconds: int
+    run_id: str
+    keep_lock: bool
+    queue: bool
+
+    def locked(self) -> ContextManager[None]:
+        return files.locked(self.manifest_dir, self._patience)
+
+    def check(self) -> dict[str, Any]:
+        if not self.wait:
+            self._check_files(None)
+            return {}
+        etcd = self._reach_etcd()
+        if etcd and not self.queue:
+            self._lock(etcd).wait_for_turn()
+        survey = self._check(etcd)
+        if etcd and survey and self.snapshot_dir:
+            snapshot.check_room(etcd, survey, self.snapshot_dir)
+        return {}
+
+    def take(self) -> dict[str, Any]:
+        change = Change(self.edits, self.store, self.start_timeout)
+        if not self.wait:
+            self._check_files(None)
+            backups = change.prepare(restarts=False)
+            change.write_only()
+            return {"changed": True, "backups": backups}
+        result: dict[str, Any] = {"changed": True}
+        with ExitStack() as held:
+            etcd = self._reach_etcd()
+            lock = etcd and self._take_lock(etcd, held)
+            survey = self._check(etcd)
+            if etcd and survey and self.snapshot_dir:
+                result["snapshot"] = snapshot.save_snapshot(etcd, survey, self.snapshot_dir).path
+                survey = self._check(etcd)  # a large snapshot takes minutes
+            if etcd and survey and self._stops_etcd and len(survey.voters) > 1:
+                member = etcd.local(survey)
+                if member and member.leader:
+                    result["new_leader"] = etcd.move_leadership(survey).name
+            if lock:
+                lock.check()
+            result["backups"] = change.prepare(restarts=True)
+            result["outage_seconds"] = round(change.apply(_running_kubelet(), self.hold_seconds), 1)
+            if lock:
+                lock.linger = self.keep_lock
+        return result
+
+    def resume(self) -> dict[str, Any]:
+        edits = self.store.unfinished()
+        if not edits:
+            return {}
+        kubelet = find_kubelet() if self.wait else None
+        return {"changed": True, "resumed": Change(edits, self.store, self.start_timeout).resume(kubelet)}
+
+    def rescue(self) -> dict[str, Any]:
+        outcome = self.resume().get("resumed", "found no change under way")
+        raise NpuopsError(f"The process that was making the change died, and its parent {outcome}", "Run again.")
+
+    @property
+    def _patience(self) -> int:
+        """Long enough for another run's change and its undoing."""
+        return 2 * self.start_timeout + 300
+
+    @property
+    def _stops_etcd(self) -> bool:
+        return any(edit.component == ETCD and edit.process() for edit in self.edits)
+
+    def _reach_etcd(self) -> Cluster | None:
+        """None where etcd cannot be asked and need not be: we are repairing it, or not touching it."""
+        try:
+            etcd = connect(manifest_dir=str(self.manifest_dir))
+            survey = etcd.survey()
+        except NpuopsError:
+            if self._stops_etcd:
+                raise
+            return None
+        return etcd if self._stops_etcd or any(member.healthy for member in survey.voters) else None
+
+    def _lock(self, etcd: Cluster) -> Lock:
+        holder = f"{socket.gethostname()}: restarting {' and '.join(edit.component for edit in self.edits)}"
+        return Lock(etcd, self.run_id, holder, self._patience)
+
+    def _take_lock(self, etcd: Cluster, held: ExitStack) -> Lock:
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                return held.enter_context(self._lock(etcd))
+            except Locked:
+                if not self.queue or time.monotonic() > deadline:
+                    raise
+
+    def _check(self, etcd: Cluster | None) -> Survey | None:
+        survey = etcd.survey() if etcd else None
+        if etcd and survey and self._stops_etcd:
+            patience = _PATIENCE_UNDER_ALARM if survey.has_alarm("NOSPACE") else _PATIENCE
+            survey = etcd.survey_until(lambda now: not now.unhealthy, patience)
+            guards.check_quorum(survey, etcd.local(survey))
+        self._check_files(survey)
+        guards.check_disks(self.edits, _running_kubelet())
+        for edit in self.edits:
+            guards.check_flags(edit)
+            guards.check_other_api_servers(edit, self.peers, survey)
+        return survey
+
+    def _check_files(self, survey: Survey | None) -> None:
+        for edit in self.edits:
+            if files.read_manifest(edit.file) != edit.before.text or self.store.unfinished():
+                raise NpuopsError(f"Another run, or a person, changed {edit.path} after it was read", "Run again.")
+            guards.check_quota(edit, survey)
+
+
+def _running_kubelet() -> Kubelet:
+    kubelet = find_kubelet()
+    if kubelet is None:
+        raise NpuopsError(
+            "No kubelet is running, so a change could not be proven",
+            "Start the kubelet, or use static_pod_patch with wait=false to edit the file alone.",
+        )
+    return kubelet

@@ -1,0 +1,66 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: control_plane_plan
+short_description: Plan the control plane's changes and the order of the hosts
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - A step of the roles C(npuops.cluster.master_tuning) and C(npuops.cluster.etcd_tuning), whose variables it reads.
+  - It needs the facts of M(npuops.cluster.static_pod_info) from every host of the play, and prints the plan.
+options:
+  components:
+    description: What to plan for.
+    type: list
+    elements: str
+    choices: [etcd, kube-apiserver]
+    required: true
+  revert:
+    description: Plan the way back to the recorded originals instead.
+    type: bool
+    default: false
+attributes:
+  action:
+    description: It runs on the controller.
+    support: full
+  bypass_host_loop:
+    description: It runs once for all hosts of the play.
+    support: full
+  check_mode:
+    description: It changes nothing.
+    support: full
+  diff_mode:
+    description: It changes nothing.
+    support: N/A
+"""
+
+EXAMPLES = r"""
+- name: Read the control plane
+  become: true
+  npuops.cluster.static_pod_info:
+
+- name: Print the plan
+  npuops.cluster.control_plane_plan:
+    components: [etcd, kube-apiserver]
+"""
+
+RETURN = r"""
+turns:
+  description: One for each host that has to change, in order, for M(npuops.cluster.control_plane_turn).
+  returned: success
+  type: list
+  elements: dict
+late_turns:
+  description: The API servers' turns, when they must wait until etcd takes writes again.
+  returned: success
+  type: list
+  elements: dict
+kubeadm:
+  description: The patch files to write and to remove on each host, and the options for M(npuops.cluster.kubeadm_flags).
+  returned: success
+  type: dict
+"""

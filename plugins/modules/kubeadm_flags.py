@@ -1,0 +1,58 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: kubeadm_flags
+short_description: Keep flags in kubeadm's configuration, so that an upgrade keeps them
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - Edits C(extraArgs) in the ConfigMap C(kubeadm-config), in the form that its version of the configuration has.
+  - The values it replaces are recorded in an annotation there. A cluster without that ConfigMap is left alone.
+options:
+  extra_args:
+    description: By component (V(etcd), V(kube-apiserver)), then by flag, its values. An empty list removes it.
+    type: dict
+    default: {}
+  restore:
+    description: Components that get their recorded values back.
+    type: list
+    elements: str
+    default: []
+  keep:
+    description: Flags that O(restore) leaves as they are.
+    type: list
+    elements: str
+    default: []
+attributes:
+  action:
+    description: It runs on the controller.
+    support: full
+  bypass_host_loop:
+    description: It runs once for all hosts of the play.
+    support: full
+  check_mode:
+    description: It only reads.
+    support: full
+  diff_mode:
+    description: It shows the configuration before and after.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Have kubeadm keep a flag
+  npuops.cluster.kubeadm_flags:
+    extra_args:
+      kube-apiserver:
+        max-requests-inflight: ["1500"]
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The outcome, for the summary of a run.
+  returned: changed
+  type: dict
+"""

@@ -1,0 +1,46 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: preflight
+short_description: Check the inventory and a role's variables before anything changes
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - The first step of C(site.yml), once for each selected role. It contacts nothing.
+options:
+  role:
+    description: The role that is about to run.
+    type: str
+    choices: [etcd_tuning, master_tuning, worker_labels, volcano_sizing]
+    required: true
+attributes:
+  action:
+    description: It runs on the controller.
+    support: full
+  bypass_host_loop:
+    description: It runs once for all hosts of the play.
+    support: full
+  check_mode:
+    description: It changes nothing.
+    support: full
+  diff_mode:
+    description: It changes nothing.
+    support: N/A
+"""
+
+EXAMPLES = r"""
+- name: Check what worker_labels needs
+  npuops.cluster.preflight:
+    role: worker_labels
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: A mark that tells the roles to leave single hosts' problems to M(npuops.cluster.summary).
+  returned: success
+  type: dict
+"""

@@ -1,0 +1,39 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: summary
+short_description: Print what the roles changed, and fail if any host needs attention
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - The last step of C(site.yml) and C(revert.yml). It reads the C(npuops_outcome_*) facts that the roles leave.
+attributes:
+  action:
+    description: It runs on the controller.
+    support: full
+  bypass_host_loop:
+    description: It runs once for all hosts of the play.
+    support: full
+  check_mode:
+    description: It changes nothing.
+    support: full
+  diff_mode:
+    description: It changes nothing.
+    support: N/A
+"""
+
+EXAMPLES = r"""
+- name: Say what changed
+  npuops.cluster.summary:
+"""
+
+RETURN = r"""
+msg:
+  description: The problems, one a line.
+  returned: failure
+  type: str
+"""

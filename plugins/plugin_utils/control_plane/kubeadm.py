@@ -1,0 +1,127 @@
+"""Telling kubeadm about the tuning: an upgrade writes the manifests anew from its ConfigMap and its patches."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+from ...module_utils.errors import NpuopsError
+from ...module_utils.static_pod.edit import API_SERVER, ETCD
+from ...module_utils.static_pod.store import FORMAT, merge_originals
+from ..static_pod.document import Document
+from ..static_pod.manifest import Manifest, Resources
+
+CONFIG_MAP = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
+CONFIG_KEY = "ClusterConfiguration"
+ORIGINALS = "npuops.cluster/original-extra-args"
+
+_SECTIONS = {API_SERVER: ("apiServer",), ETCD: ("etcd", "local")}
+_MAP_VERSIONS = ("v1beta1", "v1beta2", "v1beta3")  # later ones list names and values
+
+ExtraArgs = Mapping[str, Mapping[str, list[str]]]  # component, flag, its values
+
+
+@dataclass(frozen=True)
+class Upkeep:
+    """What kubeadm is to be told once the roll is done."""
+
+    write: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # host, patch file, its content
+    remove: Mapping[str, list[str]] = field(default_factory=dict)
+    extra_args: ExtraArgs = field(default_factory=dict)
+    restore: list[str] = field(default_factory=list)  # components
+    keep: list[str] = field(default_factory=list)  # flags that are not restored
+
+
+def patch_name(component: str) -> str:
+    # kubeadm applies patches in the order of their names, and ours should have the last word.
+    return f"{component}-zz-npuops+strategic.yaml"
+
+
+def resources_patch(manifest: Manifest, resources: Resources) -> str:
+    """kubeadm's configuration has no field for resources. Flags stay out: a patch would replace the whole command."""
+    namespace, name = manifest.identity
+    patch = {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"containers": [{"name": manifest.container["name"], "resources": resources}]},
+    }
+    return "# Written by npuops.cluster. Give this directory to kubeadm upgrade.\n" + yaml.safe_dump(patch)
+
+
+def upgrade_option(version: tuple[int, int]) -> str:
+    return "--patches" if version >= (1, 22) else "--experimental-" + ("patches" if version >= (1, 19) else "kustomize")
+
+
+def recorded_originals(config_map: Mapping[str, Any]) -> ExtraArgs:
+    try:
+        record = json.loads((config_map["metadata"].get("annotations") or {}).get(ORIGINALS, "null"))
+        if record is None or record["format"] == FORMAT:
+            return dict(record["components"]) if record else {}
+    except (ValueError, LookupError, TypeError):
+        pass
+    raise NpuopsError(
+        f"The annotation {ORIGINALS} of kubeadm-config is damaged, or from a later release",
+        "Use that release, or remove the annotation.",
+    )
+
+
+def with_extra_args(config_map: Mapping[str, Any], wanted: ExtraArgs) -> dict[str, Any] | None:
+    """The merge patch that gives kubeadm these flags and records what it had. None if it has them already."""
+    changes: dict[str, dict[str, list[list[str]]]] = {}
+    try:
+        document = Document(config_map["data"][CONFIG_KEY])
+        for component, flags in wanted.items():
+            if component == ETCD and (document.data.get("etcd") or {}).get("external"):
+                continue
+            for name, values in flags.items():
+                if (present := _values(document, component, name)) != values:
+                    _set(document, component, name, values)
+                    changes.setdefault(component, {})[name] = [present, values]
+    except (yaml.YAMLError, AttributeError, LookupError, TypeError):
+        raise NpuopsError(
+            f"{CONFIG_KEY} in the ConfigMap kubeadm-config is not as kubeadm reads it",
+            "Correct it with `kubectl -n kube-system edit configmap kubeadm-config`: the next upgrade needs it too.",
+        ) from None
+    if not changes:
+        return None
+    originals = merge_originals(recorded_originals(config_map), changes)
+    record = json.dumps({"format": FORMAT, "components": originals}, sort_keys=True) if originals else None
+    return {
+        "metadata": {"resourceVersion": config_map["metadata"]["resourceVersion"], "annotations": {ORIGINALS: record}},
+        "data": {CONFIG_KEY: document.text},
+    }
+
+
+def _extra_args(document: Document, component: str) -> Any:
+    section = document.data
+    for key in (*_SECTIONS[component], "extraArgs"):
+        section = (section or {}).get(key)
+    return section or {}
+
+
+def _is_map(document: Document) -> bool:
+    return document.data["apiVersion"].rpartition("/")[2] in _MAP_VERSIONS
+
+
+def _values(document: Document, component: str, name: str) -> list[str]:
+    args = _extra_args(document, component)
+    pairs = args.items() if _is_map(document) else ((arg["name"], arg["value"]) for arg in args)
+    return [str(value) for key, value in pairs if key == name]
+
+
+def _set(document: Document, component: str, name: str, values: list[str]) -> None:
+    path = (*_SECTIONS[component], "extraArgs")
+    args = _extra_args(document, component)
+    if _is_map(document) and values:
+        document.set((*path, name), values[-1])
+        return
+    keys: list[str | int] = [name] if _is_map(document) else [at for at, arg in enumerate(args) if arg["name"] == name]
+    for key in reversed(keys):
+        document.remove((*path, key) if len(_extra_args(document, component)) > 1 else path)
+    for value in values:
+        document.set((*path, len(_extra_args(document, component))), {"name": name, "value": value})

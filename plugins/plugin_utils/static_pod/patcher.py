@@ -1,0 +1,197 @@
+"""The controller's half of a change to a host's static pods: read, edit, check, and hand over."""
+
+from __future__ import annotations
+
+import json
+import posixpath
+import uuid
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from ...module_utils.errors import NpuopsError
+from ...module_utils.static_pod.edit import API_SERVER, COMPONENTS, ETCD
+from ..action import HostAction
+from ..sizing.fit import pods_on
+from . import surroundings
+from .manifest import Manifest, pod_identity
+from .request import Request, check_request, make_edit, needs_restart, running_process
+
+Changes = list[tuple[Manifest, Manifest]]
+
+BACKUP_DIR = "/var/lib/npuops/backups"
+STABLE_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Options:
+    """The defaults suit a change that is not part of a roll: it queues behind others, and frees the lock."""
+
+    start_timeout: int
+    wait: bool = True
+    hold_seconds: int = STABLE_SECONDS
+    snapshot_dir: str | None = None
+    run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    keep_lock: bool = False
+    queue: bool = True
+
+
+def component_manifests(manifest_dir: str, pod_files: Mapping[str, str]) -> dict[str, Manifest]:
+    """The API server's and etcd's, under kubeadm's file name or else under any."""
+    found = {}
+    for component in (ETCD, API_SERVER):
+        usual = posixpath.join(manifest_dir, f"{component}.yaml")
+        others = (path for path, text in pod_files.items() if pod_identity(text) == ("kube-system", component))
+        if path := usual if usual in pod_files else next(others, None):
+            found[component] = Manifest(pod_files[path], path)
+    return found
+
+
+class HostPods:
+    def __init__(self, action: HostAction, manifest_dir: str, backup_dir: str, options: Options) -> None:
+        if not (posixpath.isabs(manifest_dir) and posixpath.isabs(backup_dir)):
+            raise NpuopsError("The manifest's path or the backup directory is relative", "Give absolute paths.")
+        self._action, self._options = action, options
+        self.manifest_dir, self._backup_dir = posixpath.normpath(manifest_dir), posixpath.normpath(backup_dir)
+        self.facts: dict[str, Any] = {}
+
+    @classmethod
+    def of_roles(cls, action: HostAction, **options: Any) -> HostPods:
+        """With the directories and the timeout that the roles' variables give for this host."""
+        settings = action.settings("master_tuning")
+        backup_dir = posixpath.join(settings["npuops_state_dir"], "backups")
+        timed = Options(start_timeout=settings["npuops_start_timeout"], **options)
+        return cls(action, settings["npuops_manifest_dir"], backup_dir, timed)
+
+    def read(self, *paths: str) -> dict[str, Any]:
+        return self._call("read", names=[posixpath.basename(path) for path in paths])
+
+    def patch(self, requests: Mapping[str, Request], trusted: bool = False) -> dict[str, Any]:
+        """`requests` is by path. `trusted` values ran here before, and skip the table of known flags."""
+        state, result = self._read_settled(*requests)
+        changes: Changes = []
+        for path, request in requests.items():
+            if state["manifests"][path] is None:
+                raise NpuopsError(f"{path} does not exist", "Check the path, and that this host runs that static pod.")
+            before = Manifest(state["manifests"][path], path)
+            if not trusted:
+                check_request(before, request)
+            after = before.edited(request.flags, request.resources)
+            process = running_process(before, state.get("processes", {}))
+            if needs_restart(before, after, request, process):
+                changes.append((before, after))
+            elif self._options.wait and not process and before.component in COMPONENTS:
+                self._action.warn(f"{path} is as requested, but no {before.component} is running from it.")
+        return {**result, **self._carry_out(changes, requests, state)} if changes else result
+
+    def _read_settled(self, *paths: str) -> tuple[dict[str, Any], dict[str, Any]]:
+        state, result = self.read(*paths), {}
+        if state["unsettled"]:
+            result = self._call("resume")
+            state = self.read(*paths)
+        if state["unsettled"]:
+            raise NpuopsError(
+                f"Another run is changing {self.manifest_dir}, or was interrupted there",
+                "Run again, without --check: that waits for it, and finishes or undoes what it left.",
+            )
+        return state, result
+
+    def _carry_out(self, changes: Changes, requests: Mapping[str, Request], state: dict[str, Any]) -> dict[str, Any]:
+        wait = self._options.wait
+        if wait:
+            changes = _in_start_order(changes + self._dependent(changes, state))
+        for before, _after in changes:
+            surroundings.check_no_twin(before, state["pod_files"])
+        suffix = (state.get("kubelet") or {}).get("pod_suffix", "")
+        edits = [make_edit(*pair, requests.get(pair[0].path, Request({}, {})), suffix) for pair in changes]
+        peers = self._check_surroundings(changes, state) if wait else []
+        stops_etcd = any(edit.component == ETCD for edit in edits)
+        result = self._call(
+            "change",
+            edits=[asdict(edit) for edit in edits],
+            peers=peers,
+            snapshot_dir=self._options.snapshot_dir if stops_etcd else None,
+        )
+        diff = [
+            {"before_header": old.path, "after_header": new.path, "before": old.text, "after": new.text}
+            for old, new in changes
+            if old.text != new.text
+        ]
+        restarted = [edit.component for edit in edits] if wait else []
+        return {**result, "changed": True, "restarted": restarted, "diff": diff if self._action.diff_mode else []}
+
+    def _dependent(self, changes: Changes, state: dict[str, Any]) -> Changes:
+        """An API server that knows no other etcd would hang its clients meanwhile, so it drains and restarts too."""
+        changed = {before.component: before for before, after in changes}
+        # Under NOSPACE a new API server may never get ready, for it cannot write.
+        if ETCD not in changed or API_SERVER in changed or not state["etcd"] or state["etcd"]["nospace"]:
+            return []
+        server = component_manifests(self.manifest_dir, state["pod_files"]).get(API_SERVER)
+        if not server or not running_process(server, state["processes"]):
+            return []
+        listening = changed[ETCD].flags.get("listen-client-urls", "").split(",")
+        used = server.flags.get("etcd-servers", "").split(",")
+        return [(server, server)] if len(used) == 1 and _is_among(used[0], listening) else []
+
+    def _check_surroundings(self, changes: Changes, state: dict[str, Any]) -> list[str] | None:
+        """Returns the other API servers, or None if they cannot be listed."""
+        for before, _after in changes:
+            surroundings.check_restartable(before)
+        grows = surroundings.growing(changes)
+        server = next((before for before, after in changes if before.component == API_SERVER), None)
+        node_name = state["kubelet"] and state["kubelet"]["node_name"]
+        if not node_name:
+            surroundings.check_fit(changes, {"status": {"allocatable": state["capacity"]}}, [], state["pod_files"])
+            return []
+        node_name = self._action.variable("npuops_node_name") or node_name
+        if grows:
+            node = self._action.api.find(f"/api/v1/nodes/{node_name}")
+            if node is None:
+                raise NpuopsError(
+                    f"The cluster at {self._action.api.server} has no Node {node_name}, so its room is unknown",
+                    "Check npuops_kubeconfig, or set npuops_node_name for this host.",
+                )
+            surroundings.check_fit(changes, node, pods_on(self._action.api, node_name), state["pod_files"])
+        try:
+            return surroundings.other_api_servers(self._action.api, node_name, server.flags) if server else []
+        except NpuopsError as error:
+            # This may be the very repair that brings the API back, so the host decides.
+            self._action.warn(str(error))
+            return None
+
+    def _call(self, operation: str, **details: object) -> dict[str, Any]:
+        places = {"manifest_dir": self.manifest_dir, "backup_dir": self._backup_dir}
+        request = json.dumps({**places, **asdict(self._options), **details})
+        result = self._action.execute("static_pod_host", {"operation": operation, "request": request})
+        if result.get("failed"):
+            detail = result.get("module_stderr") or result.get("module_stdout") or result.get("traceback") or ""
+            raise HostFailure(f"{result.get('msg')}\n{detail}".strip())
+        self.facts.update(result.pop("ansible_facts", {}))  # the interpreter that Ansible discovered
+        return result
+
+
+class HostFailure(NpuopsError):
+    """Already worded by the host."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "")
+
+    def __str__(self) -> str:
+        return self.cause
+
+
+def _in_start_order(changes: Changes) -> Changes:
+    for before, _after in changes:
+        if before.component not in COMPONENTS or not before.pod["spec"].get("hostNetwork"):
+            raise NpuopsError(
+                f"{before.path} is not one of {', '.join(COMPONENTS)} on the host's network, so it cannot be proven",
+                "Set wait=false to edit the file alone.",
+            )
+    return sorted(changes, key=lambda pair: list(COMPONENTS).index(pair[0].component))
+
+
+def _is_among(url: str, listening: list[str]) -> bool:
+    target = urlsplit(url)
+    on_loopback = target.hostname in ("127.0.0.1", "localhost", "::1")
+    return url in listening or (on_loopback and any(urlsplit(other).port == target.port for other in listening))

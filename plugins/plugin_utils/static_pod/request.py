@@ -1,0 +1,145 @@
+"""What a user asks of one manifest, checked and turned into the edit that the host carries out."""
+
+from __future__ import annotations
+
+import glob
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...module_utils.errors import NpuopsError
+from ...module_utils.quantity import amount
+from ...module_utils.static_pod.cgroup import Cgroup
+from ...module_utils.static_pod.edit import COMPONENTS, ETCD, Edit, Revision, flag_matches
+from ...module_utils.static_pod.flags import normal_name
+from .known_flags import check_flag
+from .manifest import FlagValues, Manifest, Resources
+
+MAX_FLAGS = 200  # the API server has about 170
+_SMALLEST_MEMORY = 6 << 20  # the runtime's own floor
+
+
+@dataclass(frozen=True)
+class Request:
+    flags: FlagValues
+    resources: Resources
+
+
+def parse_request(flags: Mapping[str, Any] | None, resources: Mapping[str, Any] | None) -> Request:
+    if len(flags or {}) > MAX_FLAGS:
+        raise NpuopsError(f"More than {MAX_FLAGS} flags are given", "Name only those to change.")
+    parsed = {_flag_name(name): _flag_values(name, value) for name, value in (flags or {}).items()}
+    if len(parsed) < len(flags or {}):
+        raise NpuopsError("One flag is given under two spellings", "Name each flag once, without dashes in front.")
+    return Request(parsed, {kind: _quantities(kind, section) for kind, section in (resources or {}).items()})
+
+
+def _flag_name(name: str) -> str:
+    if not re.fullmatch(r"-{0,2}[A-Za-z][\w.-]*", name, re.ASCII):
+        raise NpuopsError(f"'{name}' is not a flag's name", "Write each flag as `name: value`.")
+    return normal_name(name.lstrip("-"))
+
+
+def _flag_values(name: str, value: object) -> list[str]:
+    if isinstance(value, dict | list) or "\0" in str(value):
+        raise NpuopsError(f"The flag {name} is {value!r}", "Give one string, as it would stand on the command line.")
+    if value is None:
+        return []
+    return [str(value).lower() if isinstance(value, bool) else str(value)]
+
+
+def _quantities(kind: str, section: object) -> dict[str, str | None]:
+    if kind not in ("requests", "limits") or not isinstance(section, dict | None):
+        raise NpuopsError(f"resources.{kind} is not understood", "Write it as in a container: `requests: {cpu: 4}`.")
+    quantities = {name: None if value is None else str(value).strip() for name, value in (section or {}).items()}
+    for name, quantity in quantities.items():
+        if name not in ("cpu", "memory", "ephemeral-storage"):
+            raise NpuopsError(f"resources.{kind} names '{name}'", "Use cpu, memory or ephemeral-storage.")
+        if quantity is not None and 0 < amount(name, quantity) < _SMALLEST_MEMORY and name != "cpu":
+            raise NpuopsError(
+                f"resources.{kind}.{name} is {quantity}, which Kubernetes reads as {amount(name, quantity)} bytes",
+                "Give it a unit, as in 512Mi or 8Gi.",
+            )
+    return quantities
+
+
+def check_request(before: Manifest, request: Request) -> None:
+    """For new values alone: originals that a revert brings back ran before, whatever our table thinks of them."""
+    for name, values in request.flags.items():
+        for value in set(values) - set(before.flag_values(name)):
+            check_flag(before.component, name, value, before.version)
+            if before.component == ETCD:
+                _check_etcd_obeys(before, name)
+
+
+def _check_etcd_obeys(manifest: Manifest, flag: str) -> None:
+    variable = f"ETCD_{flag.upper().replace('-', '_')}"
+    if "config-file" in manifest.flags:
+        raise NpuopsError(f"etcd would ignore --{flag}, since it has --config-file", "Set it in that file.")
+    if any(entry.get("name") == variable for entry in manifest.container.get("env") or ()):
+        raise NpuopsError(f"etcd would not start with both --{flag} and {variable}", "Change the variable instead.")
+
+
+def running_process(manifest: Manifest, processes: Mapping[str, list[dict[str, Any]]]) -> dict[str, Any] | None:
+    name = COMPONENTS.get(manifest.component, "")
+    candidates = processes.get(manifest.component, [])
+    return next((one for one in candidates if flag_matches(manifest.flags.get(name), one["flags"].get(name))), None)
+
+
+def needs_restart(before: Manifest, after: Manifest, request: Request, process: Mapping[str, Any] | None) -> bool:
+    """Also where the file is right and the process is not, as after an edit that the kubelet never acted on."""
+    if after.text != before.text or process is None:
+        return after.text != before.text
+    weight_asked = "cpu" in request.resources.get("requests", {})
+    if weight_asked and not Cgroup(**process["cgroup"]).has_request(after.requests.get("cpu", 0)):
+        return True
+    return not all(flag_matches(after.flags.get(name), process["flags"].get(name)) for name in request.flags)
+
+
+def make_edit(before: Manifest, after: Manifest, request: Request, pod_suffix: str) -> Edit:
+    for name, limit in after.resources["limits"].items():
+        if after.requests[name] > amount(name, limit):
+            raise NpuopsError(
+                f"The {name} request of {after.resources['requests'][name]} is above its limit of {limit} in "
+                f"{after.path}, and the kubelet stops such a pod",
+                "Raise or remove the limit in the same change.",
+            )
+    namespace, name = before.identity
+    return Edit(
+        path=before.path,
+        component=before.component,
+        before=_revision(before, request),
+        after=_revision(after, request),
+        logs=glob.escape(f"{namespace}_{name}-{pod_suffix}_") + f"*/{before.container.get('name')}/*.log",
+        grace_seconds=int(before.pod["spec"].get("terminationGracePeriodSeconds", 30)),
+        probes=_probes(before.container),
+        originals=_changes(before, after, request),
+    )
+
+
+def _revision(manifest: Manifest, request: Request) -> Revision:
+    return Revision(manifest.text, {**dict.fromkeys(request.flags), **manifest.flags}, manifest.requests.get("cpu", 0))
+
+
+def _changes(before: Manifest, after: Manifest, request: Request) -> dict[str, Any]:
+    pairs: dict[str, dict[str, Any]] = {
+        "flags": {name: [before.flag_values(name), after.flag_values(name)] for name in request.flags},
+        **{
+            kind: {name: [before.resources[kind].get(name), after.resources[kind].get(name)] for name in names}
+            for kind, names in request.resources.items()
+        },
+    }
+    return {kind: {name: pair for name, pair in named.items() if pair[0] != pair[1]} for kind, named in pairs.items()}
+
+
+def _probes(container: Mapping[str, Any]) -> list[str]:
+    named_ports = {port.get("name"): port.get("containerPort") for port in container.get("ports") or ()}
+    urls = []
+    for kind in ("startupProbe", "livenessProbe", "readinessProbe"):
+        if get := (container.get(kind) or {}).get("httpGet"):
+            host = get.get("host") or "127.0.0.1"
+            address = f"[{host}]" if ":" in host else host
+            port = named_ports.get(get.get("port"), get.get("port"))
+            urls.append(f"{get.get('scheme', 'http').lower()}://{address}:{port}/{get.get('path', '').lstrip('/')}")
+    return list(dict.fromkeys(urls))

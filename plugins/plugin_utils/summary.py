@@ -1,0 +1,36 @@
+"""The closing summary, from the `npuops_outcome_<part>` facts that the roles leave on their hosts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+REPORTING_GROUPS = ("master", "etcd", "htcondor_manager", "htcondor_submit", "htcondor_execute")
+
+_PREFIX = "npuops_outcome_"
+_TITLES = {
+    "control_plane": "Control plane",
+    "etcd_maintenance": "etcd's space",
+    "worker_labels": "Labels",
+    "volcano_sizing": "Volcano",
+    "htcondor_slots": "HTCondor slots",
+    "htcondor_negotiator": "HTCondor negotiator",
+}
+_MOST_LINES = 60
+
+
+def summarise(facts_of_hosts: Iterable[Mapping[str, Any]]) -> tuple[str, list[str]]:
+    """The text, and the problems. What several hosts report alike is said once."""
+    outcomes = [(name, facts[name]) for facts in facts_of_hosts for name in facts if name.startswith(_PREFIX)]
+    outcomes.sort(key=lambda named: named[0])
+    text = []
+    for part, title in _TITLES.items():
+        own = [outcome for name, outcome in outcomes if name.startswith(_PREFIX + part)]
+        lines = list(dict.fromkeys(line for outcome in own for line in outcome["lines"]))
+        if len(lines) > _MOST_LINES:
+            lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more lines, which the tasks above show"]
+        if own:
+            text.append(f"{title}: {'changed' if any(outcome['changed'] for outcome in own) else 'no change'}")
+            text += [f"  {row}" for line in lines for row in line.splitlines()]
+    problems = dict.fromkeys(problem for name, outcome in outcomes for problem in outcome["problems"])
+    return "\n".join(text) or "Nothing was selected.", list(problems)

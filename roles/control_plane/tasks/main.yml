@@ -1,0 +1,72 @@
+---
+- name: Change the control plane, and stop everywhere at the first failure
+  any_errors_fatal: true
+  vars:
+    __control_plane_maintains: "{{ 'etcd' in control_plane_components and not control_plane_revert | bool }}"
+  block:
+    - name: Read the manifests and the running processes
+      become: true
+      npuops.cluster.static_pod_info:
+
+    - name: Wait for another run, or finish what a killed one left
+      become: true
+      npuops.cluster.control_plane_turn:
+      when: ansible_facts['npuops_static_pod_host']['unsettled']
+      register: __control_plane_settled
+
+    # Planning reads the API, which a full etcd can take down.
+    - name: Recover etcd if it is full
+      ansible.builtin.include_role:
+        name: npuops.cluster.etcd_tuning
+        tasks_from: maintenance
+      vars:
+        __etcd_tuning_stage: before
+      when: __control_plane_maintains | bool
+
+    - name: Read them again
+      become: true
+      npuops.cluster.static_pod_info:
+      when: __control_plane_settled is not skipped or (ansible_facts['npuops_static_pod_host']['etcd'] or dict(nospace=true))['nospace']
+
+    - name: Plan the changes
+      npuops.cluster.control_plane_plan:
+        components: "{{ control_plane_components }}"
+        revert: "{{ control_plane_revert }}"
+      register: __control_plane_plan
+
+    - name: Check every host before changing any
+      become: true
+      npuops.cluster.control_plane_turn:
+        turn: "{{ item }}"
+      loop: "{{ (__control_plane_plan.turns + __control_plane_plan.late_turns) | selectattr('host', '==', inventory_hostname) }}"
+      loop_control:
+        label: "{{ item.requests | map('basename') | join(', ') }}"
+      check_mode: true
+      diff: false
+      changed_when: false
+      when: not ansible_check_mode
+
+    - name: Roll through the hosts
+      ansible.builtin.include_tasks: turn.yml
+      loop: "{{ __control_plane_plan.turns }}"
+      loop_control:
+        loop_var: __control_plane_turn
+        label: "{{ __control_plane_turn.host }}"
+
+    - name: Keep etcd within its quota
+      ansible.builtin.include_role:
+        name: npuops.cluster.etcd_tuning
+        tasks_from: maintenance
+      vars:
+        __etcd_tuning_stage: after
+      when: __control_plane_maintains | bool
+
+    - name: Roll through the API servers that waited for etcd
+      ansible.builtin.include_tasks: turn.yml
+      loop: "{{ __control_plane_plan.late_turns }}"
+      loop_control:
+        loop_var: __control_plane_turn
+        label: "{{ __control_plane_turn.host }}"
+
+    - name: Tell kubeadm, for its next upgrade
+      ansible.builtin.import_tasks: kubeadm.yml

@@ -1,0 +1,55 @@
+---
+argument_specs:
+  main:
+    short_description: Tune etcd for the cluster's size, and keep it within its quota
+    description:
+      - Takes a snapshot, restarts one member at a time with the leader last, proves each, and otherwise restores the old manifest.
+    options: &options
+      etcd_tuning_flags:
+        description: Flags of etcd, by name without dashes. They replace computed values; null removes one.
+        type: dict
+        default: {}
+      etcd_tuning_resources:
+        description: Requests and limits of etcd, as in a container. They replace computed values; null removes one.
+        type: dict
+        default: {}
+      etcd_tuning_defrag:
+        description:
+          - V(auto) defragments near the quota or under NOSPACE, and otherwise reports what that would free.
+          - V(always) does so wherever there is enough to reclaim.
+        type: str
+        choices: [auto, always, never]
+        default: auto
+      etcd_tuning_snapshot_dir:
+        description: Where snapshots go, on the host that takes them.
+        type: str
+        default: /var/lib/npuops/snapshots
+      npuops_kubeconfig:
+        description: A kubeconfig on the controller. By default a master's C(admin.conf), held in memory.
+        type: path
+      npuops_cards:
+        description: The cluster's size in NPU cards. By default 8 for each worker in the inventory.
+        type: int
+      npuops_settle_seconds:
+        description: The pause between masters, for watchers to reconnect. The new processes are watched meanwhile, for at least 10 s.
+        type: int
+        default: 60
+      npuops_start_timeout:
+        description: Seconds that a new process that is still alive may take to get ready.
+        type: int
+        default: 600
+      npuops_manifest_dir:
+        description: Where the kubelet reads static pods.
+        type: str
+        default: /etc/kubernetes/manifests
+      npuops_state_dir:
+        description: Where each host keeps its manifest backups and the original values.
+        type: str
+        default: /var/lib/npuops
+      npuops_kubeadm_patches_dir:
+        description: Where the patches go that keep the requests through C(kubeadm upgrade).
+        type: str
+        default: /etc/kubernetes/patches
+  revert:
+    short_description: Give etcd the flags and requests that it had before this collection first changed them
+    options: *options

@@ -1,0 +1,3 @@
+---
+master_tuning_flags: {}
+master_tuning_resources: {}

@@ -1,0 +1,7 @@
+---
+- name: Tune the API server
+  ansible.builtin.import_role:
+    name: npuops.cluster.control_plane
+  vars:
+    control_plane_components: [kube-apiserver]
+    control_plane_revert: false
