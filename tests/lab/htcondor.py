@@ -175,7 +175,7 @@ class Pool:
             *commands,
             f"queue {count}\n",
         ]
-        self.manager.run("condor_submit", "-", stdin="\n".join(description), user=True)
+        self.manager.run("condor_submit", "-terse", "-", stdin="\n".join(description), user=True)
         return directory
 
 

@@ -1,0 +1,3 @@
+---
+__htcondor_slots_hosts: "{{ groups['htcondor_execute'] | default(ansible_play_hosts_all) | length }}"
+__htcondor_slots_batch: "{{ htcondor_slots_batch | int or __htcondor_slots_hosts | int // 10 or 1 }}"
