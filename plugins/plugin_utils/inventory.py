@@ -209,7 +209,7 @@ class _NodeIndex:
         for name, aliases in nodes.items():
             for alias in {name, *map(_canonical, aliases)}:
                 self._by_alias[alias].add(name)
-                if "." in alias and not _is_address(alias):
+                if "." in alias and not is_address(alias):
                     self._by_first_label[alias.partition(".")[0]].add(name)
 
     def agreed(self, clues: Iterable[str]) -> set[str]:
@@ -220,14 +220,14 @@ class _NodeIndex:
     def _find(self, clue: str) -> set[str]:
         if clue in self._names:
             return {clue}
-        if clue in self._by_alias or _is_address(clue):
+        if clue in self._by_alias or is_address(clue):
             return self._by_alias.get(clue, set())
         # A short name and a full one may be the same machine. Two full names in different domains are not.
         short, dot, _ = clue.partition(".")
         return {short} & self._names if dot else self._by_first_label.get(short, set())
 
 
-def _is_address(name: str) -> bool:
+def is_address(name: str) -> bool:
     return ":" in name or name.replace(".", "").isdigit()
 
 

@@ -7,42 +7,86 @@ from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ..module_utils.errors import NpuopsError
+from ..module_utils.npu.products import GROUPS
 from . import inventory
 
 # An empty list is an error in `hosts`, and an absent group draws a warning.
 NOBODY = ["!all"]
 
 
-def patterns(terms: Iterable[str], variables: Mapping[str, Any]) -> list[str]:
+def patterns(terms: list[str], variables: Mapping[str, Any], detect: bool) -> list[str]:
     """The hosts that the terms of the `targets` lookup stand for."""
+    if terms == ["probes"]:
+        return _probes(variables, detect)
     groups = variables["groups"]
     # While `hosts` is still a template, the play's hosts are all those within --limit.
-    allowed = set(variables["ansible_play_hosts_all"])
+    limit = set(variables["ansible_play_hosts_all"])
 
-    def within_limit(hosts: Iterable[str]) -> list[str]:
-        return [host for host in hosts if host in allowed]
+    def allowed(hosts: Iterable[str]) -> list[str]:
+        return [host for host in hosts if host in limit]
 
     def coordinator() -> list[str]:
         cluster = inventory.masters(groups) + inventory.workers(groups) + inventory.etcd_hosts(groups)
         if cluster:
-            return within_limit(cluster)[:1] or within_limit(["localhost"])
+            return allowed(cluster)[:1] or allowed(["localhost"])
         pool = [name for name in groups if "condor" in name and groups[name]]
         return [] if pool and not _has_kubeconfig(variables) else ["localhost"]
 
     def volcano() -> list[str]:
         masters = inventory.masters(groups)
-        return coordinator() if within_limit(masters) or not masters else []
+        return coordinator() if allowed(masters) or not masters else []
 
     special = {
         "coordinator": coordinator,
-        "control_plane": lambda: within_limit(inventory.masters(groups) + inventory.etcd_hosts(groups)),
+        "control_plane": lambda: allowed(inventory.masters(groups) + inventory.etcd_hosts(groups)),
         "volcano": volcano,
-        "workers": lambda: within_limit(inventory.workers(groups)),
-        "detection": lambda: _to_detect(within_limit(inventory.workers(groups)), variables),
+        "etcd": lambda: allowed(inventory.etcd_hosts(groups)),
+        "workers": lambda: allowed(inventory.workers(groups)),
+        "detection": lambda: _to_detect(allowed(inventory.workers(groups)), variables, detect),
+        "survey": lambda: allowed(inventory.workers(surveyed_groups(groups))),
     }
     hosts = [host for term in terms for host in (special[term]() if term in special else groups.get(term, ()))]
     return list(dict.fromkeys(hosts)) or NOBODY
+
+
+def surveyed_groups(groups: inventory.Groups) -> inventory.Groups:
+    """In a plain list of servers, all but the control plane are workers."""
+    if inventory.workers(groups):
+        return groups
+    control_plane = set(inventory.members(groups, "master", "etcd"))
+    return {**groups, "worker": [host for host in groups["all"] if host not in control_plane]}
+
+
+def within_limit(variables: Mapping[str, Any]) -> set[str]:
+    """For a task. No variable lists the hosts within --limit once a play has begun."""
+    return {host.name for host in variables["hostvars"]._inventory.get_hosts("all", ignore_restrictions=True)}
+
+
+def play_scope(variables: Mapping[str, Any]) -> set[str]:
+    """Whom a role labels in the user's own play: its hosts, or everyone if it has no master or worker."""
+    if not _has_cluster_hosts(variables):
+        return within_limit(variables)
+    # Hosts that dropped out count, since a Node is labelled without its host. Other batches have their own turn.
+    other_batches = set(variables["ansible_play_hosts"]) - set(variables["ansible_play_batch"])
+    return set(variables["ansible_play_hosts_all"]) - other_batches
+
+
+def _probes(variables: Mapping[str, Any], detect: bool) -> list[str]:
+    """Whose hardware the current host reads in the user's own play: its own, or that of all in `play_scope`."""
+    here, own_groups = variables["inventory_hostname"], set(variables["group_names"])
+    if own_groups & GROUPS.keys():
+        return [here] if detect else []
+    if "worker" in own_groups:
+        return [here]
+    if here != variables["ansible_play_batch"][0] or _has_cluster_hosts(variables):
+        return []
+    limit = within_limit(variables)
+    return _to_detect([host for host in inventory.workers(variables["groups"]) if host in limit], variables, detect)
+
+
+def _has_cluster_hosts(variables: Mapping[str, Any]) -> bool:
+    groups = variables["groups"]
+    return not {*inventory.masters(groups), *inventory.workers(groups)}.isdisjoint(variables["ansible_play_hosts_all"])
 
 
 def _has_kubeconfig(variables: Mapping[str, Any]) -> bool:
@@ -52,14 +96,12 @@ def _has_kubeconfig(variables: Mapping[str, Any]) -> bool:
     )
 
 
-def _to_detect(workers: list[str], variables: Mapping[str, Any]) -> list[str]:
+def _to_detect(workers: list[str], variables: Mapping[str, Any], detect: bool) -> list[str]:
+    """`detect` is worker_labels_detect as the play sees it. False spares a look at each host's own."""
+
+    def detects(host: str) -> bool:
+        value = inventory.host_variable(variables["hostvars"][host], host, "worker_labels_detect")
+        return value is None or bool(boolean(value, strict=False))
+
     declared = inventory.declared_products(variables["groups"])
-    return [host for host in workers if host not in declared or _detects(host, variables["hostvars"][host])]
-
-
-def _detects(host: str, variables: Mapping[str, Any]) -> bool:
-    value = inventory.host_variable(variables, host, "worker_labels_detect")
-    try:
-        return value is None or bool(boolean(value))
-    except TypeError as error:
-        raise NpuopsError(f"{host}: worker_labels_detect is {value!r}", "Set it to true or false.") from error
+    return [host for host in workers if host not in declared or (detect and detects(host))]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Sequence
+from typing import NamedTuple
 
 ARM, X86 = "arm64", "amd64"
 ACCELERATORS = {
@@ -79,6 +79,13 @@ TABLES = {
     },
 }
 
+# With no driver, only DMI's product name tells first-generation modules from cards. No other name is relied on.
+_FIRST_GENERATION_CHASSIS = {
+    "Atlas 800 (Model 9000)": ("atlas_800_full", "atlas_800_half"),
+    "Atlas 800 (Model 9010)": ("atlas_800_full", "atlas_800_half"),
+    "Atlas 800 (Model 3000)": ("atlas_300t",),
+    "Atlas 800 (Model 3010)": ("atlas_300t",),
+}
 # An A2 host with this many chips is a Box16: no chassis takes as many plug-in cards.
 _TOO_MANY_A2_CARDS = 16
 
@@ -88,15 +95,16 @@ def is_known_board(generation: str | None, board: int) -> bool:
 
 
 def fitting_products(
-    generation: str, chip_count: int, board: int | None, subsystems: Sequence[int], soc: bool | None
+    generation: str, chip_count: int, board: int | None, subsystems: set[int], chassis: str | None, soc: bool | None
 ) -> list[Product]:
     """The products that the evidence does not rule out. Too few chips rule out nothing, because chips die."""
     family = [product for product in _ROWS if product.generation == generation]
     by_board = [product for product in family if board in product.boards]
-    by_subsystem = [product for product in family if set(subsystems) & set(product.subsystems)]
+    by_subsystem = [product for product in family if subsystems.intersection(product.subsystems)]
     # A card's own subsystem ID is as telling as a board ID; the ones that servers share are weaker.
     by_card = [product for product in by_subsystem if product.chips is None and product not in by_board]
-    fitting = by_board + by_card if by_board else by_subsystem or family
+    by_chassis = [product for product in family if product.group in _FIRST_GENERATION_CHASSIS.get(chassis or "", ())]
+    fitting = by_board + by_card if by_board else by_subsystem or by_chassis or family
     if generation == "A2" and chip_count >= _TOO_MANY_A2_CARDS and not by_board:
         fitting = [product for product in fitting if product.chips]
     return [

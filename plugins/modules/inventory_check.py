@@ -1,0 +1,34 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: inventory_check
+short_description: Refuse an inventory whose groups are ambiguous
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - Fails if a host is in two product groups, or if a group's name is nearly a product's, C(master) or C(worker).
+attributes:
+  action:
+    description: It runs on the controller.
+    support: full
+  bypass_host_loop:
+    description: It runs once for all hosts of the play.
+    support: full
+  check_mode:
+    description: It never changes anything.
+    support: full
+  diff_mode:
+    description: It has nothing to show.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Check the groups before any host is contacted
+  npuops.cluster.inventory_check:
+"""
+
+RETURN = r""" # """

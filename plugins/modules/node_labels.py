@@ -1,0 +1,71 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: node_labels
+short_description: Give Nodes the labels that MindCluster needs
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - The work of the role C(npuops.cluster.worker_labels), whose variables and probes it reads.
+  - Patches only the Nodes that differ, and never creates one.
+  - A host that cannot be labelled does not fail the task. It is in RV(findings), and the role fails afterwards.
+options:
+  scope:
+    description:
+      - V(play) labels the play's hosts, or all if the play has no master or worker.
+      - V(inventory) labels every master and worker within C(--limit).
+    type: str
+    choices: [play, inventory]
+    default: play
+attributes:
+  action:
+    description: It runs on the controller.
+    support: full
+  bypass_host_loop:
+    description: It runs once for all hosts of the play.
+    support: full
+  check_mode:
+    description: It reads the cluster and sends no write.
+    support: full
+  diff_mode:
+    description: It shows Nodes that change alike as one entry.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Label the workers as their product groups declare
+  npuops.cluster.node_labels:
+    scope: inventory
+  vars:
+    worker_labels_detect: false
+"""
+
+RETURN = r"""
+changes:
+  description: Each set of C(nodes) that changed alike, with the labels concerned C(before) and C(after).
+  returned: success
+  type: list
+  elements: dict
+findings:
+  description: Each C(kind) and C(message), the C(hosts) that it is about, and whether it C(fails) the role.
+  returned: success
+  type: list
+  elements: dict
+plugins_to_restart:
+  description: The device plugin pods that must restart to see a changed label.
+  returned: success
+  type: list
+  elements: str
+ansible_facts:
+  description: The outcome, for the summary of a run.
+  returned: success
+  type: dict
+  contains:
+    npuops_outcome_worker_labels:
+      description: C(changed), C(lines) that say what was done, and C(problems).
+      type: dict
+"""

@@ -1,0 +1,156 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: npu_detect
+short_description: Gather facts about a host's Huawei Ascend NPUs
+version_added: 1.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - A facts module. It reads PCI devices from sysfs, which needs no driver, and asks C(npu-smi) where it is installed.
+    Either is enough for what it can tell.
+  - It calls C(npu-smi) at most twice, for the chip table and for one chip's board or product.
+  - Missing or broken hardware does not fail the task. It is reported in RV(ansible_facts.npu.status).
+options:
+  npu_smi:
+    description:
+      - The C(npu-smi) program. By default it is looked for in E(PATH) and where the driver installs it.
+    type: path
+  sysfs_root:
+    description:
+      - The folder that stands for C(/sys). Whatever is absent under it is unknown, not an error.
+    type: path
+    default: /sys
+  timeout:
+    description:
+      - Seconds that each C(npu-smi) call may take.
+    type: int
+    default: 20
+attributes:
+  check_mode:
+    description: Can run in check mode. It never changes anything.
+    support: full
+  diff_mode:
+    description: Shows what changed in diff mode.
+    support: N/A
+    details: It never changes anything.
+  facts:
+    description: Returns C(ansible_facts).
+    support: full
+notes:
+  - C(npu-smi) answers root and the members of the driver's group, usually C(HwHiAiUser).
+"""
+
+EXAMPLES = r"""
+- name: Read the NPUs
+  npuops.cluster.npu_detect:
+
+- name: Show the product groups that fit
+  ansible.builtin.debug:
+    var: ansible_facts.npu.products
+"""
+
+RETURN = r"""
+ansible_facts:
+  description: The host's facts.
+  returned: always
+  type: complex
+  contains:
+    npu:
+      description: The NPUs. A value that the evidence does not tell is null.
+      type: complex
+      contains:
+        status:
+          description:
+            - V(ok), or the kind of the gravest finding.
+            - The kinds are V(mixed_families), V(unknown_chip), V(npu_smi_timeout), V(npu_smi_failed), V(no_driver),
+              V(no_npu), V(no_evidence), V(lost_chips), V(unknown_board) and V(unhealthy).
+          type: str
+          sample: ok
+        findings:
+          description: All that is not as it should be, the gravest first, each with a C(kind) and a C(message).
+          type: list
+          elements: dict
+        generation:
+          description: V(310), V(310B), V(310P), V(910-gen1), V(A2), V(A3) or V(A5).
+          type: str
+          sample: A2
+        chip_name:
+          description: The name that C(npu-smi) prints. Different names are joined with commas.
+          type: str
+          sample: 910B3
+        card_count:
+          description: The number of cards or modules.
+          type: int
+          sample: 8
+        chip_count:
+          description: The number of chips, those that the driver has lost included.
+          type: int
+          sample: 8
+        chips:
+          description:
+            - Each chip's C(npu_id), C(chip_id), C(name), C(health), C(bus_address) and C(numa_node).
+            - C(health) is as C(npu-smi) prints it, V(Lost) for a chip that only PCI shows, and null with no driver.
+          type: list
+          elements: dict
+        health:
+          description: The worst of the chips' health.
+          type: str
+          sample: OK
+        driver_version:
+          description: The driver's version, which may differ from that of C(npu-smi).
+          type: str
+          sample: 24.1.rc1
+        products:
+          description:
+            - The product groups that the evidence does not rule out.
+            - The CPU's architecture is not applied here. The role checks it on the Node.
+          type: list
+          elements: str
+          sample: [atlas_800_full, atlas_800_half]
+        architecture:
+          description: The CPU's architecture, as C(uname -m) prints it.
+          type: str
+          sample: aarch64
+        host_name:
+          description: The host's own name, from which a kubelet names its Node.
+          type: str
+          sample: worker-17
+        evidence:
+          description: The PCI IDs, chip counts, board ID, DMI names and C(npu-smi) calls that the rest comes from.
+          type: dict
+"""
+
+import os
+from functools import partial
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.npu.evidence import collect
+from ..module_utils.npu.facts import npu_facts
+from ..module_utils.npu.smi import find_npu_smi, run_npu_smi
+
+
+def main() -> None:
+    module = AnsibleModule(
+        argument_spec={
+            "npu_smi": {"type": "path"},
+            "sysfs_root": {"type": "path", "default": "/sys"},
+            "timeout": {"type": "int", "default": 20},
+        },
+        supports_check_mode=True,
+    )
+    if module.params["timeout"] < 1:
+        module.fail_json(msg=f"timeout is {module.params['timeout']}. Give it at least 1 second.")
+    program = find_npu_smi(module.params["npu_smi"])
+    npu_smi = partial(run_npu_smi, program, module.params["timeout"]) if program else None
+    facts = npu_facts(collect(module.params["sysfs_root"], npu_smi))
+    machine = os.uname()
+    module.exit_json(ansible_facts={"npu": {**facts, "architecture": machine.machine, "host_name": machine.nodename}})
+
+
+if __name__ == "__main__":
+    main()

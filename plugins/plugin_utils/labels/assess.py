@@ -1,0 +1,78 @@
+"""Reading the cluster and planning each host's labels. Nothing here writes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from ...module_utils.npu.products import TABLES
+from ..action import HostAction
+from ..inventory import Matches, is_address, match_nodes
+from ..targets import within_limit
+from .cluster import Cluster
+from .hosts import read_hosts
+from .mindcluster import MindCluster
+from .model import Finding, Host, Node, NodePlan
+from .pods import concerns_pods, respect_pods
+from .wanted import PRODUCT_KEYS, agreed_labels, plan_node
+
+
+def assess(action: HostAction) -> list[NodePlan]:
+    """What labelling would do now for each master and worker within --limit."""
+    return Planner(Cluster(action.api, action.say), read_hosts(action)).plan(within_limit(action.task_vars))
+
+
+class Planner:
+    def __init__(self, cluster: Cluster, hosts: Sequence[Host]) -> None:
+        self._cluster = cluster
+        self._hosts = hosts
+        self._mindcluster = cluster.mindcluster() if any(map(_follows_mindcluster, hosts)) else MindCluster()
+
+    def plan(self, scope: Collection[str]) -> list[NodePlan]:
+        """A plan for each of the hosts that is named in `scope`."""
+        hosts = [host for host in self._hosts if host.name in scope]
+        nodes, matches = self._match(hosts)
+        plans = []
+        for host in hosts:
+            if host.name in matches.nodes:
+                plans.append(plan_node(host, nodes[matches.nodes[host.name]], self._mindcluster))
+            else:
+                kind = "no_node" if host.name in matches.absent else "ambiguous"
+                plans.append(NodePlan(host, findings=[Finding(kind, matches.problems[host.name], fails=True)]))
+        self._respect_pods(plans)
+        return plans
+
+    def plan_again(self, host: Host, node_name: str) -> NodePlan:
+        plan = plan_node(host, self._cluster.node(node_name), self._mindcluster)
+        self._respect_pods([plan])
+        return plan
+
+    def _match(self, hosts: Sequence[Host]) -> tuple[dict[str, Node], Matches]:
+        """Read whole Nodes only if their addresses or their status can change the outcome."""
+        whole = any(map(_has_address, hosts))
+        while True:
+            nodes = self._cluster.nodes(whole)
+            matches = match_nodes(
+                (host.identity for host in self._hosts), {name: node.aliases for name, node in nodes.items()}
+            )
+            if whole or all(
+                host.name in matches.nodes and nodes[matches.nodes[host.name]].architecture for host in hosts
+            ):
+                return nodes, matches
+            whole = True
+
+    def _respect_pods(self, plans: Sequence[NodePlan]) -> None:
+        concerned = [(plan, plan.node) for plan in plans if plan.node and concerns_pods(plan)]
+        pods = self._cluster.pods({node.name for _, node in concerned})
+        for plan, node in concerned:
+            respect_pods(plan, node, pods.get(node.name, ()))
+
+
+def _has_address(host: Host) -> bool:
+    return not host.identity.node_name and any(map(is_address, (host.name, *host.identity.aliases)))
+
+
+def _follows_mindcluster(host: Host) -> bool:
+    """Whether its labels depend on what is deployed."""
+    groups = [host.declared] if host.declared else host.npu["products"] if host.npu else []
+    tables_differ = any(len(agreed_labels((group,), tuple(TABLES))) < len(PRODUCT_KEYS) for group in groups)
+    return bool(host.worker) and (host.noded is None or (host.table is None and tables_differ))

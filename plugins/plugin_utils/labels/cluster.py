@@ -1,0 +1,93 @@
+"""Labelling's reads and writes, which outlast a busy or restarting API server."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from typing import TypeVar
+
+from ..kube.api import ApiError, KubeApi
+from .mindcluster import MindCluster
+from .model import Changes, Node
+from .pods import Pod
+
+Result = TypeVar("Result")
+
+# A static pod's restart takes up to 45 s.
+OUTAGE_SECONDS = 90
+_AWAY = (0, 429, 502, 503, 504)
+# A server that has just started answers so until its caches fill. If it lasts, it is a real refusal.
+_STARTING, _STARTING_SECONDS = (401, 403, 500), 5
+# The server scans all pods for each such query, so for more Nodes one list is cheaper.
+_MOST_POD_QUERIES = 8
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+
+
+class Cluster:
+    """Safe to share between threads."""
+
+    def __init__(self, api: KubeApi, say: Callable[[str], None]) -> None:
+        self.api = api
+        self.say = say
+        self._has_answered = False
+        self._last_away = float("-inf")
+        self._gone: ApiError | None = None
+
+    def nodes(self, whole: bool) -> dict[str, Node]:
+        """Metadata alone is a fraction of a Node's size, but lacks its addresses."""
+        listed = self._patiently(lambda: list(map(Node.of, self.api.items("/api/v1/nodes", metadata_only=not whole))))
+        return {node.name: node for node in listed}
+
+    def node(self, name: str) -> Node:
+        return Node.of(self._patiently(lambda: self.api.get(f"/api/v1/nodes/{name}")))
+
+    def mindcluster(self) -> MindCluster:
+        return self._patiently(lambda: MindCluster.of(self.api.items("/apis/apps/v1/daemonsets")))
+
+    def pods(self, node_names: Collection[str]) -> dict[str, list[Pod]]:
+        """The unfinished pods on each of these Nodes."""
+        few = len(node_names) <= _MOST_POD_QUERIES
+        selectors = [f"spec.nodeName={name},{_UNFINISHED}" for name in node_names] if few else [_UNFINISHED]
+
+        def read() -> dict[str, list[Pod]]:
+            pods = defaultdict(list)
+            for selector in selectors:
+                for pod in self.api.items("/api/v1/pods", fieldSelector=selector):
+                    if pod["spec"].get("nodeName") in node_names:
+                        pods[pod["spec"]["nodeName"]].append(Pod.of(pod))
+            return pods
+
+        return self._patiently(read)
+
+    def patch(self, node: Node, changes: Changes) -> None:
+        """Refused with 409 unless the Node is still as it was read. A merge patch cannot create one."""
+        body = {"metadata": {"resourceVersion": node.version, "labels": changes}}
+        self._patiently(lambda: self.api.patch(f"/api/v1/nodes/{node.name}", body, metadata_only=True))
+
+    def _patiently(self, request: Callable[[], Result]) -> Result:
+        started = time.monotonic()
+        while not self._gone:
+            try:
+                result = request()
+            except ApiError as error:
+                self._wait_out(error, started)
+            else:
+                self._has_answered = True
+                return result
+        raise self._gone
+
+    def _wait_out(self, error: ApiError, started: float) -> None:
+        now = time.monotonic()
+        was_away = now - self._last_away < OUTAGE_SECONDS
+        # A server that never answered is more likely a wrong address than a restart.
+        if error.status in _AWAY and (self._has_answered or error.status):
+            self._last_away = now
+            if now - started > OUTAGE_SECONDS:
+                self._gone = error
+                return
+            if not was_away:
+                self.say(f"The API server is away or busy; trying again for up to {OUTAGE_SECONDS} s.")
+        elif error.status not in _STARTING or now - self._last_away > _STARTING_SECONDS:
+            raise error
+        time.sleep(0.5)

@@ -1,0 +1,106 @@
+"""Each host as the inventory, its variables and this run's probe describe it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from ansible.module_utils.parsing.convert_bool import boolean
+
+from ...module_utils.errors import NpuopsError
+from .. import inventory
+from ..action import HostAction
+from ..settings import plain, role_settings
+from .mindcluster import table_for
+from .model import Host
+
+ROLE = "worker_labels"
+# Where the role's tasks register npu_detect's result.
+_PROBE = "__worker_labels_probe"
+_PER_HOST = ("worker_labels_detect", "worker_labels_force", "worker_labels_noded", "npuops_mindcluster_version")
+
+
+def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> list[Host]:
+    """Every master and worker, whatever --limit says: a host outside it may still claim the same Node."""
+    groups, hostvars = groups or action.task_vars["groups"], action.task_vars["hostvars"]
+    inventory.check_inventory(groups)
+    masters, workers = inventory.masters(groups), inventory.workers(groups)
+    is_master, is_worker, declared = set(masters), set(workers), inventory.declared_products(groups)
+
+    # hostvars lacks the variables of the play and the role. They show as a difference on the host that runs this.
+    here = action.task_vars["inventory_hostname"]
+    from_task, from_inventory = action.settings(ROLE), _settings(here, hostvars[here])
+    from_play = {name: from_task[name] for name in _PER_HOST if from_task[name] != from_inventory[name]}
+    probed_from_here = _probes(here, hostvars[here])
+
+    hosts = []
+    for name in dict.fromkeys(masters + workers):
+        variables = hostvars[name]  # each such look-up merges the host's variables anew
+        settings = {**_settings(name, variables), **from_play}
+        probe = probed_from_here.get(name) or _probes(name, variables).get(name)
+        npu = plain(probe["ansible_facts"]["npu"]) if probe and "npu" in probe.get("ansible_facts", ()) else None
+        wants_probe = name in is_worker and (name not in declared or settings["worker_labels_detect"])
+        hosts.append(
+            Host(
+                identity=inventory.identify(name, variables, npu and npu["host_name"]),
+                master=name in is_master if masters else None,
+                worker=name in is_worker if workers else None,
+                declared=declared.get(name),
+                npu=npu,
+                probe_failure=_why_no_facts(probe) if npu is None and (probe or wants_probe) else None,
+                noded=_noded(name, settings["worker_labels_noded"]),
+                table=_table(name, settings["npuops_mindcluster_version"]),
+                force=settings["worker_labels_force"],
+            )
+        )
+    return hosts
+
+
+def _settings(host: str, variables: Mapping[str, Any]) -> Mapping[str, Any]:
+    given = {name: inventory.host_variable(variables, host, name) for name in _PER_HOST}
+    try:
+        return _validated(json.dumps(given, default=str))
+    except NpuopsError as error:
+        raise NpuopsError(f"{host}: {error.cause}", error.next_step) from error
+
+
+@cache
+def _validated(given: str) -> Mapping[str, Any]:
+    return role_settings(ROLE, json.loads(given), lambda value: value)
+
+
+def _probes(host: str, variables: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """The results that a host holds: its own, or those of a loop over hosts."""
+    if _PROBE not in variables:
+        return {}
+    probe = variables[_PROBE]
+    return {result["item"]: result for result in probe["results"]} if "results" in probe else {host: probe}
+
+
+def _why_no_facts(probe: Mapping[str, Any] | None) -> str:
+    if probe is None:
+        return "the host was unreachable or had failed before its hardware was read"
+    if probe.get("unreachable"):
+        return "the host is unreachable"
+    output = " ".join(str(probe.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
+    if "SyntaxError" in output or "requires Python" in output:
+        return "its Python is too old for this ansible-core (name a newer one in ansible_python_interpreter)"
+    return f"npu_detect failed on it ({' '.join(output.split())[:300]})"
+
+
+def _noded(host: str, value: object) -> bool | None:
+    try:
+        return None if str(value).lower() == "auto" else bool(boolean(value))
+    except TypeError as error:
+        raise NpuopsError(f"{host}: worker_labels_noded is {value!r}", "Set it to auto, true or false.") from error
+
+
+def _table(host: str, version: str | None) -> str | None:
+    if version and table_for(version) is None:
+        raise NpuopsError(
+            f"{host}: npuops_mindcluster_version is {version!r}, which is no MindCluster release",
+            "Give one such as 7.1.RC1 or 26.0.0.",
+        )
+    return table_for(version) if version else None

@@ -1,0 +1,82 @@
+"""What labelling knows about a host and a Node, and what it decides for them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..inventory import Identity, node_aliases
+
+# A label's new value, or None to remove it.
+Changes = dict[str, str | None]
+
+
+@dataclass(frozen=True)
+class Host:
+    identity: Identity
+    # None where the inventory lists no host of that kind at all, and so says nothing about this one.
+    master: bool | None = False
+    worker: bool | None = True
+    declared: str | None = None
+    # The `npu` fact from this run, or why there is none although it was wanted.
+    npu: Mapping[str, Any] | None = None
+    probe_failure: str | None = None
+    # None follows the cluster.
+    noded: bool | None = None
+    table: str | None = None
+    force: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.identity.host
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    labels: Mapping[str, str]
+    architecture: str | None
+    aliases: tuple[str, ...] = ()
+    version: str = ""
+
+    @classmethod
+    def of(cls, node: Mapping[str, Any]) -> Node:
+        """From a Node object, whole or metadata alone."""
+        metadata = node["metadata"]
+        labels = metadata.get("labels") or {}
+        reported = node.get("status", {}).get("nodeInfo", {}).get("architecture")
+        architecture = labels.get("kubernetes.io/arch") or reported or None
+        return cls(metadata["name"], labels, architecture, tuple(node_aliases(node)), metadata["resourceVersion"])
+
+
+class Finding(NamedTuple):
+    """Something to tell the user. The message leaves out the host, so that like findings print as one."""
+
+    kind: str
+    message: str
+    # Whether it makes the run end non-zero.
+    fails: bool = False
+
+
+@dataclass
+class NodePlan:
+    host: Host
+    node: Node | None = None
+    # The product group, or the groups that the hardware allows.
+    products: tuple[str, ...] = ()
+    changes: Changes = field(default_factory=dict)
+    findings: list[Finding] = field(default_factory=list)
+    plugins_to_restart: list[str] = field(default_factory=list)
+
+    @property
+    def present(self) -> Mapping[str, str]:
+        return self.node.labels if self.node else {}
+
+    @property
+    def after(self) -> dict[str, str]:
+        return changed(self.present, self.changes)
+
+
+def changed(labels: Mapping[str, str], changes: Changes) -> dict[str, str]:
+    return {key: value for key, value in {**labels, **changes}.items() if value is not None}

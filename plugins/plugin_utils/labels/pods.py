@@ -1,0 +1,89 @@
+"""What the pods on a Node need of its labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..inventory import some
+from .mindcluster import device_plugin_images
+from .model import Finding, Node, NodePlan, changed
+
+# The device plugin reads this label once, when it starts.
+_READ_AT_START = "server-usage"
+
+
+@dataclass(frozen=True)
+class Pod:
+    name: str
+    node_selector: Mapping[str, str]
+    # Its required node affinity. One of the terms must hold.
+    terms: Sequence[Mapping[str, Any]] = ()
+    is_device_plugin: bool = False
+
+    @classmethod
+    def of(cls, pod: Mapping[str, Any]) -> Pod:
+        metadata, spec = pod["metadata"], pod["spec"]
+        affinity = spec.get("affinity", {}).get("nodeAffinity", {})
+        return cls(
+            f"{metadata['namespace']}/{metadata['name']}",
+            spec.get("nodeSelector", {}),
+            affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms") or (),
+            bool(device_plugin_images(metadata["name"], spec)),
+        )
+
+    def is_stranded_by(self, node_name: str, before: Mapping[str, str], after: Mapping[str, str]) -> bool:
+        if any(before.get(key) == value != after.get(key) for key, value in self.node_selector.items()):
+            return True
+        return self._affinity_holds(node_name, before) and not self._affinity_holds(node_name, after)
+
+    def _affinity_holds(self, node_name: str, labels: Mapping[str, str]) -> bool:
+        return any(
+            _all_hold(term.get("matchExpressions", ()), labels)
+            and _all_hold(term.get("matchFields", ()), {"metadata.name": node_name})
+            for term in self.terms
+        )
+
+
+def concerns_pods(plan: NodePlan) -> bool:
+    """Whether the plan takes a value away, or changes one that needs a restart. Other plans need no list of pods."""
+    return any(key in plan.present or key == _READ_AT_START for key in plan.changes)
+
+
+def respect_pods(plan: NodePlan, node: Node, pods: Sequence[Pod]) -> None:
+    """Take out of the plan what would keep a pod from starting here again, and name the plugins to restart."""
+    labels = dict(node.labels)
+    for key, value in list(plan.changes.items()):
+        after = changed(labels, {key: value})
+        stranded = [pod.name for pod in pods if key in labels and pod.is_stranded_by(node.name, labels, after)]
+        if stranded and not plan.host.force:
+            del plan.changes[key]
+            message = (
+                f"{key}={labels[key]} is kept, though it should be {value or 'removed'}: {some(stranded, 3)} "
+                "selects on it and could not restart. Run again when that has ended, or set worker_labels_force=true."
+            )
+            plan.findings.append(Finding("kept", message))
+            continue
+        if stranded:
+            message = f"{key}={labels[key]} is taken by force from {some(stranded, 3)}, which cannot restart here."
+            plan.findings.append(Finding("forced", message))
+        labels = after
+    if _READ_AT_START in plan.changes:
+        plan.plugins_to_restart = [pod.name for pod in pods if pod.is_device_plugin]
+
+
+def _all_hold(requirements: Iterable[Mapping[str, Any]], labels: Mapping[str, str]) -> bool:
+    return all(_holds(each["operator"], labels.get(each["key"]), each.get("values", ())) for each in requirements)
+
+
+def _holds(operator: str, value: str | None, values: Sequence[str]) -> bool:
+    if operator in ("Gt", "Lt"):
+        try:
+            difference = int(value or "") - int(values[0])
+        except ValueError:
+            return False
+        return difference > 0 if operator == "Gt" else difference < 0
+    if operator in ("In", "NotIn"):
+        return (value in values) == (operator == "In")
+    return (value is not None) == (operator == "Exists")

@@ -1,0 +1,114 @@
+"""The labels that a Node should have, and so what must change on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+
+from ...module_utils.npu.products import ACCELERATORS, ARM, TABLES, X86, Product
+from .mindcluster import MindCluster
+from .model import Changes, Finding, Host, Node, NodePlan
+from .product import Verdict, choose_from, judge
+
+MASTER_LABELS = {"masterselector": "dls-master-node"}
+WORKER_LABELS = {"node-role.kubernetes.io/worker": "worker", "workerselector": "dls-worker-node"}
+HOST_ARCH = {ARM: "huawei-arm", X86: "huawei-x86"}
+PRODUCT_KEYS = ("accelerator", "accelerator-type", "server-usage", "servertype")
+_CONTROL_PLANE_ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+# On A5 the type is optional and follows the cabling, which no probe shows, so it is the user's to set.
+_A5_TYPES = ("350-", "850-", "950-")
+
+
+def product_labels(product: Product) -> Changes:
+    return {
+        "accelerator": ACCELERATORS[product.generation],
+        "accelerator-type": product.accelerator_type,
+        "server-usage": "infer" if product.inference else None,
+        "servertype": "soc" if product.soc else None,
+    }
+
+
+def plan_node(host: Host, node: Node, mindcluster: MindCluster) -> NodePlan:
+    plan = NodePlan(host, node)
+    wanted = _master_labels(host, node)
+    if host.worker:
+        if node.architecture not in HOST_ARCH:
+            message = (
+                f"its Node's architecture is {node.architecture or 'not reported'}, and MindCluster knows "
+                f"{ARM} and {X86}. Its labels are left as they are. Check its kubelet, or take it out of the workers."
+            )
+            plan.findings.append(Finding("conflict", message, fails=True))
+            return plan
+        verdict = judge(host, node.architecture)
+        plan.products, plan.findings = verdict.products, verdict.findings
+        if verdict.conflict:
+            return plan
+        wanted |= {**WORKER_LABELS, "host-arch": HOST_ARCH[node.architecture]}
+        wanted |= _npu_labels(plan, verdict, mindcluster)
+        if host.noded is not None or mindcluster.has_noded:
+            wanted["nodeDEnable"] = None if host.noded is False else "on"
+    elif host.worker is False:
+        wanted |= dict.fromkeys([*WORKER_LABELS, "host-arch", "nodeDEnable", *PRODUCT_KEYS])
+
+    for key, value in wanted.items():
+        if node.labels.get(key) == value:
+            continue
+        if not _written_by_device_plugin(key, node.labels):
+            plan.changes[key] = value
+        elif value is not None or (host.worker and key == "accelerator-type"):
+            message = (
+                f"{key}={node.labels[key]} is the device plugin's and is kept, though its product has "
+                f"{value or 'none'}. Check its group; if that is right, remove the label by hand and run again."
+            )
+            plan.findings.append(Finding("kept", message))
+    return plan
+
+
+@cache
+def agreed_labels(groups: tuple[str, ...], tables: tuple[str, ...]) -> Mapping[str, str | None]:
+    """The product labels that are the same whichever of these groups and tables applies."""
+    return _agreed(product_labels(TABLES[table][group]) for group in groups for table in tables)
+
+
+def _agreed(label_sets: Iterable[Changes]) -> Changes:
+    first, *others = label_sets
+    return {key: value for key, value in first.items() if all(other[key] == value for other in others)}
+
+
+def _master_labels(host: Host, node: Node) -> Changes:
+    if host.master:
+        return dict(MASTER_LABELS)
+    if host.master is None and any(role in node.labels for role in _CONTROL_PLANE_ROLES):
+        return {}
+    return dict.fromkeys(MASTER_LABELS)
+
+
+def _npu_labels(plan: NodePlan, verdict: Verdict, mindcluster: MindCluster) -> Changes:
+    """The certain ones. The plan is told about the others."""
+    if not verdict.products:
+        return {"accelerator": ACCELERATORS[verdict.generation]} if verdict.generation in ACCELERATORS else {}
+    tables = (plan.host.table,) if plan.host.table else mindcluster.tables
+    labels = dict(agreed_labels(verdict.products, tables))
+    open_keys = " and ".join(key for key in PRODUCT_KEYS if key not in labels)
+    if any(len(agreed_labels((group,), tables)) < len(PRODUCT_KEYS) for group in verdict.products):
+        message = (
+            f"{open_keys} depend on the MindCluster release, which the device plugin's image "
+            f"({', '.join(mindcluster.plugin_images)}) does not tell. Set npuops_mindcluster_version."
+        )
+        plan.findings.append(Finding("version", message, fails=True))
+    elif open_keys:
+        message = f"the hardware does not settle {open_keys}, left as found. {choose_from(verdict.products)}"
+        plan.findings.append(Finding("unsettled", message))
+    if verdict.generation == "A5" and plan.present.get("accelerator-type", "").startswith(_A5_TYPES):
+        del labels["accelerator-type"]
+    return labels
+
+
+def _written_by_device_plugin(key: str, labels: Mapping[str, str]) -> bool:
+    value = labels.get(key)
+    return value is not None and (
+        (key == "servertype" and value != "soc")
+        or (key == "accelerator-type" and value == "card-910b-infer")
+        # From 26.1 on it writes both of these.
+        or (key == "accelerator" and "huawei.com/driver.version" in labels)
+    )

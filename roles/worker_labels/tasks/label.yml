@@ -1,0 +1,12 @@
+---
+- name: Label the Nodes
+  npuops.cluster.node_labels:
+    scope: "{{ __worker_labels_scope | default('play') }}"
+
+# A task of its own, because Ansible shows no diff and counts no change for a task that fails.
+- name: List the hosts that need attention
+  ansible.builtin.fail:
+    msg: "{{ npuops_outcome_worker_labels.problems }}"
+  when:
+    - not __npuops_summary_follows | default(false)
+    - npuops_outcome_worker_labels.problems | default([]) | length > 0

@@ -1,0 +1,3 @@
+---
+- name: Survey the fleet and write its inventory
+  ansible.builtin.import_playbook: npuops.cluster.survey

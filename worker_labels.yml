@@ -1,0 +1,3 @@
+---
+- name: Label the Nodes
+  ansible.builtin.import_playbook: npuops.cluster.worker_labels
