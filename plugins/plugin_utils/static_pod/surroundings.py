@@ -25,7 +25,7 @@ def check_no_twin(manifest: Manifest, pod_files: Mapping[str, str]) -> None:
     if twins:
         raise NpuopsError(
             f"{', '.join(twins)} defines the same pod as {manifest.path}, and the kubelet may run that one instead",
-            "Move it out of the manifests directory. The pod restarts if the two files differ.",
+            "Move it out of the manifests directory, on one master at a time: that can restart the pod.",
         )
 
 

@@ -1,0 +1,99 @@
+"""static_pod_patch with wait=false, through Ansible, on manifests in a scratch folder."""
+
+import json
+import os
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.lab import ansible
+from tests.unit.static_pod.manifests import KUBEADM, LAYOUTS
+
+ETCD = KUBEADM.replace("kube-apiserver", "etcd").replace("v1.34.3", "3.5.16-0")
+
+
+@pytest.fixture
+def manifest(tmp_path):
+    path = tmp_path / "manifests/kube-apiserver.yaml"
+    path.parent.mkdir()
+    path.write_text(KUBEADM)
+    return path
+
+
+def patch(manifest, *arguments, **args):
+    defaults = {"path": str(manifest), "wait": False, "backup_dir": str(manifest.parent.parent / "backups")}
+    return ansible.module("static_pod_patch", {**defaults, **args}, *arguments)
+
+
+def test_check_then_change_then_nothing(manifest):
+    text = LAYOUTS["crlf"].replace("platform team", "{{ team }} {% raw")
+    manifest.write_bytes(text.encode())
+    manifest.chmod(0o640)
+    os.chown(manifest, 12, 34)
+    wanted = {"flags": {"max-requests-inflight": 20000, "watch-cache": True}, "resources": {"requests": {"cpu": 35}}}
+
+    dry = patch(manifest, "--check", "--diff", **wanted)
+    assert dry["changed"]
+    assert "+    - --watch-cache=true" in dry["output"]
+    assert manifest.read_bytes() == text.encode()
+    assert [path.name for path in manifest.parents[1].iterdir()] == ["manifests"]
+
+    backup = Path(patch(manifest, **wanted)["backup_file"])
+    assert backup.read_bytes() == text.encode()
+    assert stat.S_IMODE(backup.stat().st_mode) == 0o600
+    assert (stat.S_IMODE(manifest.stat().st_mode), manifest.stat().st_uid, manifest.stat().st_gid) == (0o640, 12, 34)
+    assert b"{{ team }} {% raw" in manifest.read_bytes()
+    assert "--max-requests-inflight=20000" in yaml.safe_load(manifest.read_text())["spec"]["containers"][0]["command"]
+    assert list(manifest.parent.iterdir()) == [manifest]
+
+    assert not patch(manifest, flags=wanted["flags"], resources={"requests": {"cpu": "35000m"}})["changed"]
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        ({"flags": {"--max-request-inflight": 1}}, "Did you mean --max-requests-inflight?"),
+        ({"resources": {"limits": {"cpu": "100m"}}}, "above its limit"),
+        ({"flags": {"v": 1}, "backup_dir": "MANIFESTS/old"}, "is inside"),
+        ({"path": "MANIFESTS/absent.yaml"}, "does not exist"),
+    ],
+)
+def test_refusals_name_the_host_and_change_nothing(manifest, args, message):
+    result = patch(manifest, **json.loads(json.dumps(args).replace("MANIFESTS", str(manifest.parent))))
+    assert result["failed"]
+    assert result["msg"].startswith("localhost: ")
+    assert message in result["msg"]
+    assert [path.read_text() for path in manifest.parent.iterdir()] == [KUBEADM]
+
+
+def test_a_copy_is_refused_and_a_hidden_one_is_not(manifest):
+    copy = manifest.with_name("old-api~")
+    copy.write_text(LAYOUTS["json"])
+    assert "old-api~ defines the same pod" in patch(manifest, flags={"v": 1})["msg"]
+    copy.rename(copy.with_name(".kube-apiserver.yaml.swp"))
+    assert patch(manifest, flags={"v": 1})["changed"]
+
+
+def test_a_quota_is_compared_with_the_file_on_disk(manifest, tmp_path):
+    database = tmp_path / "data/member/snap/db"
+    database.parent.mkdir(parents=True)
+    with database.open("wb") as file:
+        file.truncate(3 << 30)
+    manifest.write_text(ETCD.replace("--allow-privileged", f"--data-dir={tmp_path}/data"))
+    assert "too little room" in patch(manifest, flags={"quota-backend-bytes": 3 << 30})["msg"]
+    assert patch(manifest, flags={"quota-backend-bytes": 8 << 30})["changed"]
+    assert "too little room" in patch(manifest, flags={"quota-backend-bytes": None})["msg"]
+
+
+def test_a_full_manifests_disk_leaves_the_manifest_whole(manifest):
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4k", "full", manifest.parent], check=True)
+    try:
+        manifest.write_text(KUBEADM)
+        assert "No space left" in patch(manifest, flags={"v": 1})["msg"]
+        assert [path.read_text() for path in manifest.parent.iterdir()] == [KUBEADM]
+    finally:
+        subprocess.run(["umount", manifest.parent], check=True)
+    assert not list(manifest.parent.parent.glob("backups/*.json"))
