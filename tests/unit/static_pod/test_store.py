@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import pytest
 from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
@@ -11,7 +12,8 @@ from hypothesis import strategies as st
 
 # As release 1.0.0 writes them. Every later release must read these.
 ORIGINALS_1 = """{"format": 1, "manifests": {"/m/etcd.yaml":
-    {"flags": {"quota-backend-bytes": [], "snapshot-count": ["10000"]}, "requests": {"cpu": "100m", "memory": null}}}}"""
+    {"flags": {"quota-backend-bytes": [], "snapshot-count": ["10000"]},
+    "requests": {"cpu": "100m", "memory": null}}}}"""
 JOURNAL_1 = """{"format": 1, "edits": [{"path": "PATH", "component": "etcd", "logs": "x", "grace_seconds": 30,
     "probes": [], "originals": {}, "before": {"text": "old", "flags": {}, "cpu_request": 100},
     "after": {"text": "new", "flags": {}, "cpu_request": 200}}]}"""
@@ -31,7 +33,7 @@ def change(tmp_path, monkeypatch):
 @given(st.lists(st.sampled_from("abc"), min_size=1, max_size=8))
 def test_the_first_value_is_the_original_until_it_returns(history):
     recorded = {}
-    for old, new in zip(history, history[1:], strict=False):
+    for old, new in pairwise(history):
         recorded = merge_originals(recorded, {"flags": {"v": [old, new]}})
     assert recorded == ({} if history[-1] == history[0] else {"flags": {"v": history[0]}})
 
