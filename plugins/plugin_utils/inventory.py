@@ -53,7 +53,8 @@ def check_inventory(groups: Groups) -> None:
     if faults:
         raise NpuopsError(
             "The inventory is ambiguous: " + "; ".join(faults),
-            "Put each worker in at most one product group, spelt as in docs/inventory.md. Nothing was changed.",
+            "Put each worker in at most one product group, spelt as in docs/inventory.md, "
+            "and give groups of your own other names. Nothing was changed.",
         )
 
 
@@ -78,10 +79,10 @@ def _misspelt_groups(groups: Groups) -> list[str]:
             continue
         role = _squeeze(name).removesuffix("s")
         if role in ROLE_GROUPS and not groups.get(role) and not known.issuperset(members(groups, name)):
-            faults.append(f"the group {name} is not used, did you mean {role}?")
+            faults.append(f"the group {name} is not used (did you mean {role}?)")
         meant = _products_spelt_like(name)
         if meant and not _only_arranges(members(groups, name), name, meant, groups, declared):
-            faults.append(f"the group {name} is not a product group, did you mean {' or '.join(meant)}?")
+            faults.append(f"the group {name} is not a product group (did you mean {' or '.join(meant)}?)")
     return faults
 
 
@@ -95,12 +96,14 @@ def _only_arranges(hosts: list[str], name: str, meant: list[str], groups: Groups
 def _products_spelt_like(name: str) -> list[str]:
     squeezed = _squeeze(name)
     spellings = {_squeeze(group): group for group in GROUPS}
+    if re.match(r"(atlas)?300(ipro|iduo|v)", squeezed):
+        return ["atlas_310p"]  # these cards have the 310P, unlike the Atlas 300I that they are spelt like
     same = [group for spelling, group in spellings.items() if squeezed in (spelling, spelling.removeprefix("atlas"))]
-    cut_short = [
-        group for spelling, group in spellings.items() if spelling.startswith(squeezed) and re.search(r"\d{3}", name)
-    ]
-    close = [spellings[spelling] for spelling in difflib.get_close_matches(squeezed, spellings, cutoff=0.85)]
-    return same or cut_short or close
+    names_a_model = re.match(r"atlas\d{3}|a200[it]", squeezed)
+    cut_short = [group for spelling, group in spellings.items() if names_a_model and spelling.startswith(squeezed)]
+    drawn_out = [group for spelling, group in spellings.items() if squeezed.startswith(spelling)]
+    close = difflib.get_close_matches(squeezed, spellings, cutoff=0.4 if names_a_model else 0.85)
+    return same or cut_short or drawn_out or [spellings[spelling] for spelling in close]
 
 
 def _squeeze(name: str) -> str:
@@ -170,10 +173,9 @@ def match_nodes(identities: Iterable[Identity], nodes: Mapping[str, Iterable[str
             sought = [_canonical(identity.node_name)]
             found = {name for name in sought if name in nodes}
         else:
-            sought = sorted(host_clues)
-            # An address that several hosts share, such as a gateway's, counts only when nothing else leads anywhere.
-            own = [clue for clue in sought if uses[clue] == 1 or clue == _canonical(host)]
-            found = index.agreed(own) or index.agreed(sought)
+            # An address that several hosts share, such as a gateway's, identifies none of them.
+            sought = sorted(clue for clue in host_clues if uses[clue] == 1 or clue == _canonical(host))
+            found = index.agreed(sought)
         if len(found) == 1:
             matches.nodes[host] = found.pop()
         elif found:

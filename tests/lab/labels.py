@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
+from tests.lab.api import Api
+
 MASTER = {"masterselector": "dls-master-node"}
 INFER = {"server-usage": "infer"}
 
@@ -44,3 +48,9 @@ def worker(product: str | None = None, architecture: str = "arm64") -> dict[str,
         "host-arch": {"arm64": "huawei-arm", "amd64": "huawei-x86"}[architecture],
         **(BY_PRODUCT[product] if product else {}),
     }
+
+
+def node_writes(api: Api) -> int:
+    """How many writes to Nodes the API server has received, those that changed nothing included."""
+    counter = r'^apiserver_request_total\{.*resource="nodes".*verb="(?!GET|LIST|WATCH).* (\S+)$'
+    return sum(int(float(count)) for count in re.findall(counter, api.text("GET", "/metrics"), re.MULTILINE))

@@ -1,10 +1,10 @@
-import json
 import sys
 
 import pytest
 
 from tests.lab import ansible, npus
 from tests.lab.apiserver import ApiServer, free_port, node
+from tests.lab.labels import node_writes
 
 
 class Fleet:
@@ -68,14 +68,7 @@ class Fleet:
         self.server.api.request("POST", "/apis/apps/v1/namespaces/default/daemonsets", body)
 
     def writes(self):
-        """How many writes to Nodes the API server has received, those that changed nothing included."""
-        lines = self.server.api.text("GET", "/metrics").splitlines()
-        counted = [line for line in lines if line.startswith("apiserver_request_total{") and 'resource="nodes"' in line]
-        return sum(
-            json.loads(line.split()[-1])
-            for line in counted
-            if not ('"GET"' in line or '"LIST"' in line or '"WATCH"' in line)
-        )
+        return node_writes(self.server.api)
 
 
 @pytest.fixture(scope="module")

@@ -84,7 +84,7 @@ def test_a_late_node_is_waited_for_and_a_missing_one_is_not_created(fleet):
     ("groups", "said"),
     [
         (["atlas_800t_a2", "atlas_800i_a2"], "atlas_800i_a2 and atlas_800t_a2 both list odd"),
-        (["worker", "atlas_800T_a2"], "the group atlas_800T_a2 is not a product group, did you mean atlas_800t_a2?"),
+        (["worker", "atlas_800T_a2"], "the group atlas_800T_a2 is not a product group (did you mean atlas_800t_a2?)"),
     ],
 )
 def test_an_ambiguous_inventory_changes_nothing(fleet, groups, said):

@@ -1,0 +1,186 @@
+"""Labelling beside kubernetes.core.k8s and kubectl, its growth, and detection's cost over SSH.
+
+python -m tests.benchmarks.labels [peers] [scale] [detection]
+"""
+
+import io
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import redirect_stdout
+from importlib.metadata import version
+
+from plugins.module_utils.text import table
+from tests.lab import ansible, downloads
+from tests.lab.apiserver import ApiServer, node
+from tests.lab.cluster import Lab
+from tests.lab.labels import node_writes, worker
+from tests.lab.spec import Machine, Spec
+
+FLEET = 1250
+PRODUCT = "atlas_800t_a2"
+LABELS = worker(PRODUCT)
+REPEATS = 3
+# A peer that needs longer is stopped, since it can no longer be the best.
+PATIENCE = 30
+PEER_PACKAGES = ("ansible==12.2.0", f"ansible-core=={version('ansible-core')}", "kubernetes==34.1.0")
+PROBED_HOSTS = 30
+
+
+class Fleet:
+    """Nodes on a real API server, and the inventory that declares them, with an address for each host."""
+
+    def __init__(self, server, size):
+        self.server = server
+        self.names = [f"npu{number:05}" for number in range(size)]
+        addresses = {name: f"198.18.{number // 250}.{number % 250 + 1}" for number, name in enumerate(self.names)}
+        server.add_nodes(node(name, address=address) for name, address in addresses.items())
+        self.inventory = server.directory / "inventory.ini"
+        self.inventory.write_text(
+            f"[all:vars]\nworker_labels_detect=false\nnpuops_kubeconfig={server.kubeconfig}\n[{PRODUCT}]\n"
+            + "".join(f"{name} ansible_host={address}\n" for name, address in addresses.items())
+        )
+
+    def labelled(self):
+        selector = ",".join(f"{key}%3D{value}" for key, value in LABELS.items())
+        return [
+            item["metadata"]["name"] for item in self.server.api.get(f"/api/v1/nodes?labelSelector={selector}")["items"]
+        ]
+
+    def strip(self):
+        bare = {"metadata": {"labels": dict.fromkeys(LABELS)}}
+        with ThreadPoolExecutor(8) as pool:
+            list(
+                pool.map(lambda name: self.server.api.request("PATCH", f"/api/v1/nodes/{name}", bare), self.labelled())
+            )
+
+    def measure(self, command, patience=None, stdin=""):
+        """Seconds, writes to Nodes, and the largest process's MB. Seconds are None if it was stopped."""
+        writes = node_writes(self.server.api)
+        prefix = ["timeout", str(patience)] if patience else []
+        with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as given:
+            given.write(stdin)
+            given.seek(0)
+            began = time.monotonic()
+            process = subprocess.Popen(
+                [*prefix, *command],
+                stdin=given,
+                stdout=output,
+                stderr=output,
+                cwd=ansible.REPOSITORY,
+                env={**os.environ, "KUBECONFIG": str(self.server.kubeconfig), "HOME": str(self.server.directory)},
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds, process.returncode = time.monotonic() - began, os.waitstatus_to_exitcode(status)
+            output.seek(0)
+            if patience and process.returncode == 124:
+                return None, None, None
+            if process.returncode or len(self.labelled()) != len(self.names):
+                raise RuntimeError(f"{command[0]} did not label every Node:\n{output.read()[-2000:]}")
+        return seconds, node_writes(self.server.api) - writes, usage.ru_maxrss // 1024
+
+    @property
+    def site(self):
+        return [ansible.BIN / "ansible-playbook", "site.yml", "--tags", "worker_labels", "-i", self.inventory]
+
+
+def peer_environment():
+    def install(folder):
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "-q", *PEER_PACKAGES], check=True)
+
+    return downloads.cached(("labelling-peers", *PEER_PACKAGES), install) / "bin"
+
+
+def contenders(fleet):
+    """Name -> command and its input. Each peer is handed the finished labels, and decides nothing."""
+    nodes = [{"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": LABELS}} for name in fleet.names]
+    folder, peers, kubectl = fleet.server.directory, peer_environment(), downloads.kubernetes("1.34") / "kubectl"
+    (folder / "nodes.yml").write_text("\n---\n".join(map(json.dumps, nodes)))
+    task = {"kubernetes.core.k8s": {"state": "patched", "src": str(folder / "nodes.yml")}}
+    (folder / "k8s.yml").write_text(json.dumps([{"hosts": "localhost", "gather_facts": False, "tasks": [task]}]))
+    pairs = [f"{key}={value}" for key, value in LABELS.items()]
+    # Ten names a call stay within kubectl's own rate limit.
+    batches = "".join(" ".join(fleet.names[start : start + 10] + pairs) + "\n" for start in range(0, FLEET, 10))
+    return {
+        "site.yml --tags worker_labels": (fleet.site, ""),
+        "kubernetes.core.k8s, one task": ([peers / "ansible-playbook", folder / "k8s.yml"], ""),
+        "kubectl label, 16 at once, 10 Nodes each": (
+            ["xargs", "-P16", "-L1", kubectl, "label", "--overwrite", "nodes"],
+            batches,
+        ),
+        "kubectl apply, one file": ([kubectl, "apply", "-f", folder / "nodes.yml"], ""),
+    }
+
+
+def peers():
+    with ApiServer() as server:
+        fleet = Fleet(server, FLEET)
+        ways = contenders(fleet)
+        runs = {name: [] for name in ways}
+        for _ in range(REPEATS):
+            for name, (command, stdin) in list(ways.items()):
+                fleet.strip()
+                first = fleet.measure(command, PATIENCE, stdin)
+                if first[0] is None:
+                    del ways[name]
+                else:
+                    runs[name].append((first, fleet.measure(command, PATIENCE * 2, stdin)))
+    medians = {name: [statistics.median(run[turn][0] for run in runs[name]) for turn in (0, 1)] for name in ways}
+    ours = next(iter(medians.values()))
+    rows = [
+        [name, *(f"{seconds:.2f} s ({seconds / own:.1f}x)" for seconds, own in zip(times, ours, strict=True))]
+        + [runs[name][-1][1][1]]
+        for name, times in medians.items()
+    ] + [[name, f"over {PATIENCE} s", "", ""] for name in runs if name not in ways]
+    print(table((f"{FLEET} Nodes, median of {REPEATS}", "First run", "Nothing to change", "Writes then"), rows))
+
+
+def scale():
+    rows = []
+    for size in (FLEET, 10 * FLEET):
+        with ApiServer() as server:
+            fleet = Fleet(server, size)
+            (first, _, first_mb), (again, writes, again_mb) = fleet.measure(fleet.site), fleet.measure(fleet.site)
+        rows.append((size, f"{first:.1f} s", f"{again:.1f} s", writes, f"{max(first_mb, again_mb)} MB"))
+    print(table(("Nodes", "First run", "Nothing to change", "Writes then", "Largest process"), rows))
+
+
+def detection():
+    """One lab worker under many names, one at a time, with sudo and a kept-open SSH connection for all alike."""
+    tasks = {
+        "no task": {"ansible.builtin.meta": "noop"},
+        "ping": {"ansible.builtin.ping": {}},
+        "npu_detect": {"npuops.cluster.npu_detect": {}},
+        "the role's task": {
+            "ansible.builtin.import_role": {"name": "npuops.cluster.worker_labels", "tasks_from": "detect"}
+        },
+    }
+    seconds = {name: [] for name in tasks}
+    with Lab(Spec(workers=(Machine("worker1", PRODUCT),))) as lab:
+        hosts = {f"npu{number}": {"ansible_host": lab.workers[0].address} for number in range(PROBED_HOSTS)}
+        inventory = {"all": {"vars": lab.inventory()["all"]["vars"], "hosts": hosts}}
+        for _ in range(REPEATS):
+            for name, task in tasks.items():
+                play = {"hosts": "all", "gather_facts": False, "become": True, "tasks": [task]}
+                began = time.monotonic()
+                with redirect_stdout(io.StringIO()):
+                    run = lab.ansible.playbook([play], "--forks=1", inventory=inventory).succeeded()
+                seconds[name].append(time.monotonic() - began)
+                if any(counts["ignored"] for counts in run.recap.values()):
+                    raise RuntimeError(run.output)
+    start_up = statistics.median(seconds.pop("no task"))
+    each = {name: (statistics.median(times) - start_up) / PROBED_HOSTS for name, times in seconds.items()}
+    rows = [(name, f"{cost * 1000:.0f} ms", f"{cost / each['ping']:.2f}x") for name, cost in each.items()]
+    print(table((f"Over SSH, median of {REPEATS}", "Per host", "Against ping"), rows))
+
+
+if __name__ == "__main__":
+    parts = {"peers": peers, "scale": scale, "detection": detection}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
