@@ -3,8 +3,6 @@
 with Etcd("3.5.16", members=3) as etcd:
     etcd.store.fragment(megabytes=40)
     ansible.module("etcd_maintenance", etcd.access)
-
-`Store` also serves for the etcd of a lab cluster.
 """
 
 from __future__ import annotations
@@ -13,9 +11,11 @@ import base64
 import hashlib
 import os
 import random
+import re
 import signal
 import subprocess
 import tempfile
+import textwrap
 import threading
 import time
 import urllib.error
@@ -27,8 +27,11 @@ from pathlib import Path
 from typing import Any
 
 from tests.lab import downloads
+from tests.lab.ansible import REPOSITORY
 from tests.lab.api import Api
 from tests.lab.apiserver import free_port
+from tests.lab.host import Host
+from tests.lab.relay import Relay
 from tests.lab.waiting import wait_for
 
 MIB = 1 << 20
@@ -117,6 +120,18 @@ class Store:
         return int(status["dbSize"]) - int(status["dbSizeInUse"])
 
 
+def store_of(master: Host) -> Store:
+    """The etcd on a lab's master, for use within `lab.network()`."""
+    files = (master.path(f"/etc/kubernetes/pki/etcd/{name}") for name in ("ca.crt", "peer.crt", "peer.key"))
+    return Store(Api(f"https://{master.address}:2379", *files))
+
+
+def restore_steps() -> list[str]:
+    """The shell of each step of a restore, as docs/etcd.md gives it."""
+    section = (REPOSITORY / "docs/etcd.md").read_text().partition("## Restore a snapshot")[2]
+    return [textwrap.dedent(block) for block in re.findall(r"```sh\n(.*?) *```", section, re.DOTALL)]
+
+
 @dataclass
 class Member:
     name: str
@@ -125,6 +140,8 @@ class Member:
     data_dir: Path
     store: Store
     log: Path
+    relay: Relay | None = None
+    peer_relay: Relay | None = None
     command: list[str] = field(default_factory=list)
     process: subprocess.Popen[bytes] | None = None
 
@@ -160,7 +177,7 @@ class Member:
 
 
 class Etcd:
-    """`data_root` holds the members' data instead of the cluster's own `directory`."""
+    """`data_root` holds the members' data instead of `directory`. If `relayed`, each advertises relays to itself."""
 
     def __init__(
         self,
@@ -171,6 +188,7 @@ class Etcd:
         tls: bool = True,
         flags: Sequence[str] = (),
         data_root: Path | None = None,
+        relayed: bool = False,
     ) -> None:
         self.bin = downloads.etcd(version)
         self.members: list[Member] = []
@@ -178,9 +196,11 @@ class Etcd:
         self._scheme = "https" if tls else "http"
         self._flags = [f"--quota-backend-bytes={quota}", "--logger=zap", *flags]
         self._data_root = data_root
+        self._relayed = relayed
 
     def __enter__(self) -> Etcd:
         with ExitStack() as stack:
+            self._stack = stack
             self.directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="npuops-etcd-")))
             stack.callback(self.stop)
             self.ca_cert, _ = self.certificate("ca")
@@ -236,8 +256,35 @@ class Etcd:
         command = [str(self.bin / "etcdctl"), f"--endpoints={self.members[0].url}", "--command-timeout=600s", *tls]
         return subprocess.run([*command, *arguments], check=True, capture_output=True, text=True).stdout
 
+    def restore(self, snapshot: str) -> None:
+        """Follow the docs."""
+        step = restore_steps()[2]
+        if not (self.bin / "etcdutl").exists():
+            step = step.replace("etcdutl", "etcdctl").replace("--bump-revision 1000000000 --mark-compacted", "")
+        self.stop()
+        for member in self.members:
+            own = {"DATA_DIR": str(member.data_dir), "NAME": member.name, "PEER_URL": member.peer_url}
+            shared = {"SNAPSHOT": snapshot, "CLUSTER": self.initial_cluster, "PATH": f"{self.bin}:{os.defpath}"}
+            with member.log.open("a") as log:
+                subprocess.run(["sh", "-c", step], env={**own, **shared}, stdout=log, stderr=log, check=True)
+        self.start()
+
+    def set_quota(self, quota: int) -> None:
+        # A clean stop would be slower, and a write that was acknowledged survives this one.
+        self.stop()
+        for member in self.members:
+            member.command.append(f"--quota-backend-bytes={quota}")
+        self.start()
+
     def lead_with(self, member: Member) -> None:
         self.leader.store.call("maintenance/transfer-leadership", targetID=str(member.id))
+
+    def cut_off(self, member: Member) -> None:
+        """Part a member of a relayed cluster from its peers, though not from its clients."""
+        sender = f"X-Server-From: {member.id:x}".encode()
+        for other in self.members:
+            assert other.peer_relay
+            other.peer_relay.silence = (lambda sent: True) if other is member else (lambda sent: sender in sent)
 
     def add_learner(self) -> Member:
         member = self._member(len(self.members) + 1)
@@ -266,7 +313,11 @@ class Etcd:
         url, peer_url = f"{self._scheme}://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
         store = Store(Api(url, self.ca_cert, *self._client))
         data_dir = (self._data_root or self.directory) / name
-        return Member(name, url, peer_url, data_dir, store, self.directory / f"{name}.log")
+        member = Member(name, url, peer_url, data_dir, store, self.directory / f"{name}.log")
+        if self._relayed:
+            member.relay, member.peer_relay = (self._stack.enter_context(Relay(url)) for url in (url, peer_url))
+            member.url, member.peer_url = member.relay.url, member.peer_relay.url
+        return member
 
     def _command(self, member: Member) -> list[str]:
         tls = [
@@ -279,9 +330,9 @@ class Etcd:
             os.fspath(self.bin / "etcd"),
             f"--name={member.name}",
             f"--data-dir={member.data_dir}",
-            f"--listen-client-urls={member.url}",
+            f"--listen-client-urls={member.store.api.url}",
             f"--advertise-client-urls={member.url}",
-            f"--listen-peer-urls={member.peer_url}",
+            f"--listen-peer-urls={member.peer_relay.target if member.peer_relay else member.peer_url}",
             f"--initial-advertise-peer-urls={member.peer_url}",
             f"--initial-cluster={self.initial_cluster}",
             *(tls if self._scheme == "https" else []),

@@ -8,6 +8,7 @@ from __future__ import annotations
 import base64
 import http.client
 import json
+import re
 import socket
 import ssl
 from contextlib import contextmanager
@@ -61,11 +62,11 @@ def normal_url(endpoint: str, default_scheme: str = "https") -> str:
     text = endpoint.strip()
     try:
         parts = urlsplit(text if "://" in text else f"{default_scheme}://{text}")
-        host, port = parts.hostname, parts.port or DEFAULT_PORT
-        valid = parts.scheme in ("http", "https") and not parts.path.strip("/") and len(text.split()) == 1
+        host, port = parts.hostname or "", parts.port or DEFAULT_PORT
+        valid = parts.scheme in ("http", "https") and not parts.path.strip("/") and "@" not in text
     except ValueError:
         valid = False
-    if not valid or not host:
+    if not valid or not re.fullmatch(r"[a-z0-9_.:%-]+", host):
         raise NpuopsError(f"'{endpoint}' is not an etcd endpoint", "Write it as https://192.0.2.1:2379.")
     return f"{parts.scheme}://[{host}]:{port}" if ":" in host else f"{parts.scheme}://{host}:{port}"
 

@@ -150,7 +150,7 @@ class Maintenance:
             data_dir = self._cluster.data_dir(member)
             disk = data_disk(data_dir) if data_dir else None
             if disk:
-                free[member.id] = disk.free
+                free[member.id] = min(disk.free, free.get(member.id, disk.free))
         return free
 
     def _etcd_needs(self, plan: Plan) -> int:
