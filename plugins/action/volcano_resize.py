@@ -8,7 +8,8 @@ import yaml
 
 from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.sizing.load import MASTER_LABELS, find_volcano, load_plan
+from ..plugin_utils.labels.wanted import MASTER_LABELS
+from ..plugin_utils.sizing.load import find_volcano, load_plan
 from ..plugin_utils.sizing.plan import Plan
 from ..plugin_utils.sizing.tiers import VOLCANO
 from ..plugin_utils.volcano.deployment import ORIGINAL, Deployment

@@ -83,19 +83,3 @@ def shortfall(node: Json, others: Iterable[Counter[str]], needed: Mapping[str, i
                 f"{spoken(resource, max(free, 0))} of the Node's {spoken(resource, allocatable.get(resource, 0))}"
             )
     return None
-
-
-def static_pod_shortfall(node: Json, pods: list[Json], changes: Mapping[str, Resources]) -> str | None:
-    """Why the kubelet would evict a pod, or refuse ours, if these static pods were resized in this order."""
-    mirrors = {component: mirror_pod(pods, component) for component in changes}
-    others = [pod_requests(pod["spec"]) for pod in pods if pod not in mirrors.values()]
-    specs = {name: mirror["spec"] if mirror else {"containers": [{"name": name}]} for name, mirror in mirrors.items()}
-    for component, resources in changes.items():
-        spec = specs.pop(component)
-        beside = [*others, *map(pod_requests, specs.values())]
-        specs[component] = resized(spec, component, resources)
-        growing = pod_requests(specs[component]) - pod_requests(spec)
-        needed = {resource: pod_requests(specs[component])[resource] for resource in growing}
-        if problem := shortfall(node, beside, needed):
-            return f"{component} does not fit on {node['metadata']['name']}: {problem}"
-    return None

@@ -16,6 +16,7 @@ from ...module_utils.errors import NpuopsError
 from ..action import HostAction
 from ..inventory import etcd_hosts, host_variable, identify, masters, match_nodes, node_aliases, workers
 from ..kube.api import Json, KubeApi
+from ..labels.wanted import MASTER_LABELS, WORKER_LABELS
 from ..settings import plain
 from ..static_pod.manifest import API_SERVER, ETCD, Manifest
 from .cluster import Cluster, Component, Machine, Note, Overrides, parse_overrides
@@ -24,8 +25,6 @@ from .placement import lasting_taints, node_labels, selects
 from .plan import Plan, make_plan
 from .tiers import CARDS_PER_WORKER, CONTROLLERS, SCHEDULER, STATIC_PODS, VOLCANO
 
-MASTER_LABELS = {"masterselector": "dls-master-node"}
-WORKER_LABELS = {"workerselector": "dls-worker-node"}
 _MASTER_SELECTORS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", *MASTER_LABELS)
 _VARIABLES = {
     API_SERVER: "master_tuning",

@@ -25,8 +25,7 @@ def volcano_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]:
 
     def position(home: Machine, resource: str) -> int:
         # A pod is replaced whole: short of one resource, it might find no place again after a change to the other.
-        crowded = not all(_fits(cluster, home, each)(0) for each in RESOURCES)
-        return 0 if crowded else furthest(tier, _fits(cluster, home, resource))
+        return 0 if _crowded(cluster, home) else furthest(tier, _fits(cluster, home, resource))
 
     fits = {
         resource: min(
@@ -36,6 +35,15 @@ def volcano_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]:
         for resource in RESOURCES
     }
     return list(_values(name, name, cluster.volcano[name], tier, fits))
+
+
+def has_room_for(cluster: Cluster, name: str) -> bool:
+    """Whether some machine can carry that part of Volcano, as it is, beside everything else."""
+    return any(name in _tenants(cluster, machine) and not _crowded(cluster, machine) for machine in cluster.machines)
+
+
+def _crowded(cluster: Cluster, machine: Machine) -> bool:
+    return not all(_fits(cluster, machine, resource)(0) for resource in RESOURCES)
 
 
 def _request(name: str, component: Component, resource: str, position: int) -> int:

@@ -1,0 +1,58 @@
+"""The controller's side, and all, of the module cluster_report."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ..module_utils.errors import NpuopsError
+from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.verify import words
+from ..plugin_utils.verify.gather import gather
+from ..plugin_utils.verify.page import render_page
+from ..plugin_utils.verify.report import LEVELS, Report
+from ..plugin_utils.verify.terminal import render_text
+
+
+class ActionModule(ClusterAction):
+    argument_spec: ClassVar[dict[str, Any]] = {
+        "directory": {"type": "path", "default": "reports"},
+        "fail_on": {"type": "str", "choices": [*LEVELS, "never"], "default": "drift"},
+    }
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        report = gather(self)
+        self.say(render_text(report))
+        paths = {} if self.check_mode else _write(report, Path(args["directory"]).absolute())
+        if paths:
+            self.say(f"\nReport: {paths['html']} (and verify.json beside it)")
+        failing = LEVELS[: LEVELS.index(args["fail_on"]) + 1] if args["fail_on"] in LEVELS else ()
+        return {
+            "failed": any(report.counts[level] for level in failing),
+            "msg": f"{report.verdict}: {words.tally(report)}.",
+            "counts": report.counts,
+            **paths,
+        }
+
+
+def _write(report: Report, directory: Path) -> dict[str, str]:
+    """Each file appears whole, as a web server or a collector may be reading it."""
+    data = {**asdict(report), "verdict": report.verdict, "counts": report.counts}
+    paths = {}
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        for kind, text in (("json", json.dumps(data, indent=1) + "\n"), ("html", render_page(report))):
+            draft = directory / f".verify.{kind}.{os.getpid()}"
+            try:
+                draft.write_text(text, encoding="utf-8", errors="replace")
+                paths[kind] = str(draft.replace(directory / f"verify.{kind}"))
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise NpuopsError(
+            f"The report cannot be written to {directory}: {error.strerror}", "Set verify_report_dir to another place."
+        ) from None
+    return paths

@@ -1,0 +1,185 @@
+"""Reads the API and the earlier plays' results into a report. A part that cannot be read is a finding."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime, timezone
+from typing import Any
+
+from ...module_utils.errors import NpuopsError
+from ...module_utils.static_pod.cgroup import Cgroup
+from ..action import HostAction
+from ..control_plane.kubeadm import CONFIG_MAP
+from ..inventory import etcd_hosts, masters
+from ..kube.api import Json
+from ..labels.assess import assess
+from ..settings import plain
+from ..sizing.fit import amounts, main_container, mirror_pod, pods_on
+from ..sizing.load import find_volcano, load_plan
+from ..sizing.plan import Plan, Target
+from ..sizing.resources import has_room_for
+from ..sizing.tiers import STATIC_PODS
+from ..static_pod.manifest import Manifest
+from ..targets import within_limit
+from ..volcano.deployment import Deployment
+from ..volcano.rollout import current_pods
+from . import cpu, etcd, fleet, static_pods, volcano
+from .report import FAULT, WARNING, Budget, Finding, Report, Setting, Usage, merged
+
+# What verify.yml has registered on one host, by step.
+Results = Mapping[str, Mapping[str, Any]]
+_NOT_RUN = {"skipped": True, "msg": "the play that reads it did not run"}
+
+
+def gather(action: HostAction) -> Report:
+    groups, hostvars = action.task_vars["groups"], action.task_vars["hostvars"]
+    limit = within_limit(action.task_vars)
+    hosts = {
+        host: {step: plain(hostvars[host].get(f"__verify_{step}", _NOT_RUN)) for step in ("pods", "load", "etcd")}
+        for host in masters(groups) + etcd_hosts(groups)
+        if host in limit
+    }
+    return _Gatherer(action, hosts).report()
+
+
+class _Gatherer:
+    def __init__(self, action: HostAction, hosts: Mapping[str, Results]) -> None:
+        self._action = action
+        self._hosts = hosts
+        self._report = Report(datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"))
+        self._findings: list[Finding] = []
+        self._files: dict[tuple[str, str], tuple[Manifest, Cgroup | None]] = {}
+
+    def report(self) -> Report:
+        for host, results in self._hosts.items():
+            with self._guarded("host", host):
+                self._host(host, results)
+        self._etcd()
+        if not self._hosts:
+            self._report.notes.append("No master is in this run, so the API server and etcd are not verified.")
+        with self._guarded("cluster"):
+            self._report.server = self._action.api.server
+            nodes = {node["metadata"]["name"]: node for node in self._action.api.items("/api/v1/nodes")}
+            with self._guarded("plan"):
+                self._planned(load_plan(self._action), nodes)
+            with self._guarded("labels"):
+                self._fleet(nodes)
+        self._report.findings = merged(self._findings)
+        return self._report
+
+    @contextmanager
+    def _guarded(self, subject: str, *where: str) -> Iterator[None]:
+        try:
+            yield
+        except NpuopsError as error:
+            self._findings.append(Finding(FAULT, subject, str(error), where))
+
+    def _host(self, host: str, results: Results) -> None:
+        files = results["pods"].get("ansible_facts", {}).get("npuops_static_pods")
+        if files is None or "containers" not in results["load"]:
+            why = " ".join(str(results["pods" if files is None else "load"].get("msg")).split())[:300]
+            raise NpuopsError(f"It could not be read: {why}", "Its processes are not verified.")
+        for name in (name for name in STATIC_PODS if name in files):
+            manifest, process = Manifest(files[name]["content"], files[name]["path"]), files[name]["process"]
+            self._files[host, name] = manifest, Cgroup(**process["cgroup"]) if process else None
+            self._findings += static_pods.process_drift(host, name, manifest, process)
+        served = results["load"]["api_server"] or {}
+        if served.get("rejected"):
+            text = (
+                f"It has rejected {served['rejected']:,} requests for load since it started, "
+                f"and served {served['served']:,}. If that grows, find the busiest client, or raise its in-flight limits."
+            )
+            self._findings.append(Finding(WARNING, "kube-apiserver", text, (host,)))
+        elif "problem" in served:
+            self._findings.append(Finding(WARNING, "kube-apiserver", served["problem"], (host,)))
+
+    def _etcd(self) -> None:
+        asked = [results["etcd"] for results in self._hosts.values() if not results["etcd"].get("skipped")]
+        if answer := next((result for result in asked if result.get("members")), None):
+            self._report.etcd = etcd.members(answer)
+            self._findings += etcd.etcd_findings(answer)
+        elif asked:
+            why = " ".join(asked[0].get("problems") or [str(asked[0].get("msg"))])
+            self._findings.append(Finding(FAULT, "etcd", f"It could not be read: {why}"))
+
+    def _planned(self, plan: Plan, nodes: Mapping[str, Json]) -> None:
+        self._report.cards, self._report.tier = plan.cluster.cards, plan.tier.cards
+        self._report.notes += [note for _component, note in plan.cluster.notes]
+        for target in plan.targets:
+            if target.host is None or (target.host, target.component) in self._files:
+                self._findings += static_pods.plan_drift(target)
+            self._report.plan += [
+                Setting(target.component, target.host or "Deployment", v.label, v.present, v.planned, v.reason)
+                for v in target.values
+            ]
+        api = self._action.api
+        read = [target for target in plan.targets if (target.host, target.component) in self._files]
+        self._findings += static_pods.kubeadm_drift(api.find(CONFIG_MAP), read, plan.targets)
+        namespace = self._action.settings("volcano_sizing")["volcano_sizing_namespace"]
+        deployments = [Deployment(*found) for found in find_volcano(api, namespace).items()]
+        for deployment in deployments:
+            has_room = has_room_for(plan.cluster, deployment.component)
+            self._findings += volcano.rollout_findings(deployment, current_pods(api, deployment), has_room)
+        hosts = {
+            machine.node: machine.host for machine in plan.cluster.machines if machine.node and machine.static_pods
+        }
+        for pod in api.items(f"/api/v1/namespaces/{namespace}/pods", fieldSelector="status.phase=Running"):
+            if any(deployment.owns(pod) for deployment in deployments):
+                hosts.setdefault(pod["spec"]["nodeName"], None)
+        self._report.masters = [
+            self._budget(plan, deployments, nodes[name], host) for name, host in hosts.items() if name in nodes
+        ]
+
+    def _budget(self, plan: Plan, deployments: list[Deployment], node: Json, host: str | None) -> Budget:
+        name = host or node["metadata"]["name"]
+        pods = pods_on(self._action.api, node["metadata"]["name"])
+        load = self._hosts.get(name, {}).get("load", {})
+        cgroups = {container: Cgroup(**one) for container, one in load.get("containers", {}).items()}
+        total = cpu.requested(pods)
+        components: list[Usage] = []
+        for target in plan.targets:
+            for container, cgroup in self._instances(target, host, name, deployments, pods, cgroups):
+                components.append(cpu.usage(target, container, cgroup, total))
+                self._findings += cpu.throttling(target.component, name, cgroup)
+        planned = {usage.name for usage in components}
+        for pod in pods:
+            for container in (container for container in pod["spec"]["containers"] if container["name"] not in planned):
+                if pod["metadata"]["namespace"] == "kube-system":
+                    cgroup = cpu.cgroup_in(cgroups, pod, container["name"])
+                    self._findings += cpu.throttling(pod["metadata"]["name"], name, cgroup)
+        served = load.get("api_server") or {}
+        allocatable = amounts(node.get("status", {}).get("allocatable")).get("cpu", 0)
+        others = max(0, total - sum(usage.request for usage in components))
+        return Budget(name, allocatable, others, components, served.get("served"), served.get("rejected"))
+
+    def _instances(
+        self,
+        target: Target,
+        host: str | None,
+        name: str,
+        deployments: list[Deployment],
+        pods: list[Json],
+        cgroups: Mapping[str, Cgroup],
+    ) -> Iterator[tuple[Json, Cgroup | None]]:
+        """A component's containers on one Node, each with its cgroup if that is known."""
+        if host and target.host == host:
+            if (host, target.component) in self._files:
+                manifest, cgroup = self._files[host, target.component]
+                yield manifest.container, cgroup
+            elif mirror := mirror_pod(pods, target.component):
+                yield main_container(mirror["spec"], target.component), None
+        for deployment in (one for one in deployments if one.component == target.component):
+            for pod in filter(deployment.owns, pods):
+                container = main_container(pod["spec"], target.component)
+                if cgroup := cpu.cgroup_in(cgroups, pod, container["name"]):
+                    self._findings += volcano.cgroup_findings(target.component, name, container, cgroup)
+                yield container, cgroup or cpu.throttling_from_kubelet(self._action.api, pod, container)
+
+    def _fleet(self, nodes: Mapping[str, Json]) -> None:
+        for plan in assess(self._action):
+            node = nodes.get(plan.node.name, {}) if plan.node else {}
+            findings = list(fleet.node_findings(plan, node))
+            self._findings += findings
+            if plan.host.worker:
+                self._report.workers.append(fleet.worker(plan, node, findings))

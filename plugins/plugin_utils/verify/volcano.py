@@ -1,0 +1,37 @@
+"""Whether Volcano's pods are those of its Deployments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...module_utils.static_pod.cgroup import Cgroup
+from ..kube.api import Json
+from ..sizing.fit import amounts, container_requests
+from ..volcano.deployment import UNPROVEN, Deployment
+from ..volcano.rollout import trouble_of
+from .report import DRIFT, FAULT, WARNING, Finding
+from .static_pods import cgroup_differences
+
+
+def rollout_findings(deployment: Deployment, current_pods: list[Json], has_room: bool) -> Iterator[Finding]:
+    name = deployment.component
+    trouble = trouble_of(deployment, current_pods)
+    why = f": {trouble.text.rstrip('.')}" if trouble else ""
+    if not deployment.replicas:
+        yield Finding(WARNING, name, "It is scaled to 0 replicas.")
+    elif not deployment.body.get("status", {}).get("availableReplicas"):
+        # No run of site.yml can help where the masters are too small for the size that it came with.
+        advice = "" if has_room else " No Node has room for it: lower its requests with the volcano_sizing variables."
+        yield Finding(FAULT if has_room else WARNING, name, f"No pod of it is running{why}.{advice}")
+    elif not deployment.rolled_out:
+        yield Finding(DRIFT, name, f"Its rollout has not finished, so an older pod may be serving{why}.")
+    if deployment.record(UNPROVEN):
+        yield Finding(WARNING, name, "Its last resize was not waited for. Run site.yml, which finishes or undoes it.")
+
+
+def cgroup_findings(name: str, where: str, container: Json, cgroup: Cgroup) -> Iterator[Finding]:
+    limits = amounts((container.get("resources") or {}).get("limits"))
+    if cgroup.cpu_limit_millicores is None:
+        limits.pop("cpu", None)  # a kubelet may be set not to enforce CPU limits
+    if differences := list(cgroup_differences(cgroup, container_requests(container)["cpu"], limits)):
+        yield Finding(DRIFT, name, f"The process does not reflect its pod: {'; '.join(differences)}.", (where,))

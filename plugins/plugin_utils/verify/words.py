@@ -1,0 +1,60 @@
+"""The report's figures as the table and the page both word them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ...module_utils.text import human_bytes
+from .report import DRIFT, FAULT, WARNING, Budget, Member, Report, Usage, Worker
+
+UNKNOWN = "-"
+CPU_HEADER = ("Component", "Request", "Share if all busy", "Limit", "Throttled")
+ETCD_HEADER = ("etcd member", "State", "File", "Quota", "Full", "Defrag frees")
+FLEET_HEADER = ("Product", "Nodes", "Chips", "Unhealthy", "Missing", "Nodes to look at")
+
+
+def cores(millicores: int) -> str:
+    return f"{millicores / 1000:g}"
+
+
+def tally(report: Report) -> str:
+    nouns = {FAULT: "fault", DRIFT: "difference", WARNING: "warning"}
+    parts = [f"{count:,} {nouns[level]}{'s' * (count > 1)}" for level, count in report.counts.items() if count]
+    return ", ".join(parts) or "nothing needs attention"
+
+
+def cpu_row(usage: Usage) -> tuple[str, ...]:
+    request = cores(usage.request) + (f" (plan {cores(usage.planned)})" if usage.planned != usage.request else "")
+    throttled = "not read" if usage.throttled is None else f"{usage.throttled:.1%}" if usage.limit else UNKNOWN
+    return usage.name, request, f"{usage.share:.0%}", cores(usage.limit) if usage.limit else "none", throttled
+
+
+def rejections(budget: Budget) -> str:
+    return "" if budget.rejected is None else f"{budget.rejected:,} rejected for load, {budget.served:,} served"
+
+
+def etcd_row(member: Member) -> tuple[str, ...]:
+    state = member.state + ", leader" * member.leader
+    if member.size is None:
+        return member.name, state, *[UNKNOWN] * 4
+    quota, full = (
+        (human_bytes(member.quota), f"{member.size / member.quota:.0%}") if member.quota else ("none", UNKNOWN)
+    )
+    return member.name, state, human_bytes(member.size), quota, full, human_bytes(member.reclaimable or 0)
+
+
+def fleet_row(product: str, workers: list[Worker]) -> tuple[str, ...]:
+    read = [worker for worker in workers if worker.chips is not None]
+    columns = zip(*((worker.chips or 0, worker.unhealthy_chips, worker.missing_chips) for worker in read), strict=True)
+    chips = [f"{sum(column):,}" for column in columns] or [UNKNOWN] * 3
+    return product, f"{len(workers):,}", *chips, f"{sum(worker.level is not None for worker in workers):,}"
+
+
+def spread(values: Iterable[str | None], most: int = 4) -> str:
+    """Such as "v1.34.3 (1,200), v1.33.1 (50)", or the one value that all share."""
+    counts = Counter(filter(None, values))
+    if len(counts) < 2:
+        return next(iter(counts), UNKNOWN)
+    shown = ", ".join(f"{value} ({count:,})" for value, count in counts.most_common(most))
+    return shown + (f" and {len(counts) - most:,} more" if len(counts) > most else "")

@@ -1,0 +1,87 @@
+"""verify.yml against a real API server with no hosts behind it, and its page in a real browser."""
+
+import json
+
+import pytest
+
+from tests.lab import ansible, browser, labels
+from tests.lab.apiserver import ApiServer, node
+
+MARKUP = "<img src=x onerror=document.title='run'></td><script>document.title='run'</script>{{ 7 * 7 }}\x1b[2J"
+PRODUCTS = ("atlas_800t_a2", "atlas_800t_a2", "atlas_800i_a2", "atlas_900_a3_superpod")
+LOOK = """({
+  title: page.title,
+  text: page.body.innerText,
+  foreign: page.querySelectorAll('script, img, link, iframe, a, [src]').length,
+  fetched: page.defaultView.performance.getEntriesByType('resource').length,
+  overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+  height: page.body.offsetHeight,
+  squares: [...page.querySelectorAll('.squares i')].filter(square => square.offsetWidth).length,
+  first: page.querySelector('h2').innerText,
+})"""
+
+
+@pytest.fixture(scope="module")
+def server():
+    with ApiServer() as server:
+        yield server
+
+
+def fleet(server, count):
+    """Return the inventory of this many labelled workers."""
+    present = {item["metadata"]["name"] for item in server.api.get("/api/v1/nodes")["items"]}
+    groups, nodes = {}, []
+    for number in range(count):
+        name, product = f"w{number}", PRODUCTS[number % len(PRODUCTS)]
+        groups.setdefault(product, {"hosts": {}})["hosts"][name] = {}
+        body = node(name, labels=labels.worker(product, "arm64"))
+        chips = {"huawei.com/Ascend910": "16" if "a3" in product else "8"}
+        body["status"]["capacity"] = body["status"]["allocatable"] = body["status"]["capacity"] | chips
+        body["status"]["nodeInfo"]["kubeletVersion"] = "v1.34.3"
+        nodes += [body] * (name not in present)
+    server.add_nodes(nodes)
+    return groups
+
+
+def verify(server, inventory, directory, **variables):
+    settings = {"npuops_kubeconfig": server.kubeconfig, "worker_labels_detect": False, "verify_report_dir": directory}
+    run = ansible.playbook("verify.yml", inventory=inventory, variables=settings | variables)
+    assert run.changed == 0
+    return run, json.loads((directory / "verify.json").read_text())
+
+
+def test_a_cluster_as_planned_passes(server, tmp_path):
+    run, report = verify(server, fleet(server, 4), tmp_path)
+    assert "As planned: nothing needs attention" in run.succeeded().text
+    assert str(tmp_path / "verify.html") in run.output
+    assert [worker["chips"] for worker in report["workers"]] == [8, 8, 8, 16]
+
+
+@pytest.mark.parametrize("count", [4, 1250])
+def test_the_page_shows_trouble_first_and_markup_as_text(server, tmp_path, count):
+    inventory = fleet(server, count)
+    server.api.request("PATCH", "/api/v1/nodes/w1", {"metadata": {"labels": {"accelerator-type": None}}})
+    status = {"nodeInfo": {"kubeletVersion": MARKUP}, "allocatable": {"huawei.com/Ascend910": "7"}}
+    server.api.request("PATCH", "/api/v1/nodes/w2/status", {"status": status})
+    inventory["atlas_800t_a2"]["hosts"]["<b>w0"] = {"npuops_node_name": "<i>absent"}
+
+    run, report = verify(server, inventory, tmp_path)
+
+    assert "on w1: The label accelerator-type=module-910b-8 is missing" in run.failed().text
+    assert "on w2: The device plugin reports 1 of 8 chips unhealthy" in run.text
+    assert report["counts"] == {"fault": 0, "drift": 2, "warning": 1}
+    for width in (1200, 400):
+        seen = browser.evaluate(tmp_path / "verify.html", LOOK, width)
+        assert seen["title"].startswith("Not as planned")
+        assert seen["first"] == "Needs attention"
+        assert all(text in seen["text"] for text in (MARKUP[:-4], "<b>w0", "<i>absent"))
+        assert (seen["foreign"], seen["fetched"], seen["overflow"], seen["squares"]) == (0, 0, 0, count + 1)
+        assert seen["height"] < 2500
+
+
+def test_an_api_that_does_not_answer_replaces_the_last_report(server, tmp_path):
+    inventory = fleet(server, 4)
+    verify(server, inventory, tmp_path, verify_fail_on="never")[0].succeeded()
+    run, report = verify(server, inventory, tmp_path, npuops_kubeconfig=tmp_path / "absent.conf")
+    assert "Not healthy: 1 fault" in run.failed().text
+    assert "absent.conf" in report["findings"][0]["text"]
