@@ -9,6 +9,7 @@ import asyncio
 import fcntl
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import sys
@@ -98,6 +99,10 @@ def debian(suite: str, *packages: str, dependencies: Literal["none", "missing", 
     return cached((*packages, suite, f"(dependencies: {dependencies})"), unpack)
 
 
+def machine_suite() -> str:
+    return platform.freedesktop_os_release()["VERSION_CODENAME"]
+
+
 def cached(key: tuple[str, ...], fill: Callable[[Path], object]) -> Path:
     """Return the cache's directory for `key`, which `fill` is given, empty, the first time."""
     digest = hashlib.sha256(repr(key).encode()).hexdigest()[:10]
@@ -119,7 +124,7 @@ def cached(key: tuple[str, ...], fill: Callable[[Path], object]) -> Path:
 def _apt_state(suite: str) -> Path:
     """Return fresh package lists of one suite, from the mirror that this machine uses."""
     mirror = _run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)").decode()
-    uri = next(line.split()[0] for line in mirror.splitlines() if line.split()[1] in ("bookworm", "trixie"))
+    uri = next(line.split()[0] for line in mirror.splitlines() if line.split()[1] == machine_suite())
 
     def configure(state: Path) -> None:
         (state / "lists/partial").mkdir(parents=True)

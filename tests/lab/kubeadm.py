@@ -1,0 +1,100 @@
+"""Form the cluster with kubeadm's own phases.
+
+Joining masters one by one takes half a minute each, so all of them run `kubeadm init` at once, with shared
+authorities and an etcd that knows its members from the start. Manifests and stored configuration are kubeadm's.
+"""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from tests.lab import downloads, images
+from tests.lab.host import Host
+from tests.lab.node import CRI_SOCKET
+from tests.lab.spec import Spec
+
+AUTHORITIES = ("ca", "etcd/ca", "front-proxy-ca")
+KUBELET = {
+    "apiVersion": "kubelet.config.k8s.io/v1beta1",
+    "kind": "KubeletConfiguration",
+    "cgroupDriver": "cgroupfs",
+    "failSwapOn": False,
+    "oomScoreAdj": 1,
+    # The disk is the machine's, and no image can be pulled again.
+    "evictionHard": {"nodefs.available": "0%", "imagefs.available": "0%"},
+    "imageGCHighThresholdPercent": 100,
+}
+
+
+class Kubeadm:
+    def __init__(self, spec: Spec, masters: Sequence[Host], endpoint: str) -> None:
+        self._spec, self._masters, self._endpoint = spec, masters, endpoint
+
+    def create_authorities(self) -> None:
+        first = self._masters[0]
+        for authority in AUTHORITIES:
+            self._init(first, "phase", "certs", authority.replace("/", "-"))
+        first.run("kubeadm", "init", "phase", "certs", "sa")
+
+    def start_master(self, master: Host) -> None:
+        """Return once the master serves and its Node is registered."""
+        skipped = "preflight,etcd,addon"
+        if master != self._masters[0]:
+            skipped += ",bootstrap-token"
+            self._copy(
+                master, *(f"{name}.{part}" for name in AUTHORITIES for part in ("crt", "key")), "sa.key", "sa.pub"
+            )
+        members = ",".join(f"{member.name}=https://{member.address}:2380" for member in self._masters)
+        self._init(master, "phase", "etcd", "local", etcd_args={"initial-cluster": members})
+        self._init(master, f"--skip-phases={skipped}")
+
+    def prepare_worker(self, worker: Host) -> None:
+        """Issue the kubelet's certificate directly, which spares the polling of a TLS bootstrap."""
+        self._copy(worker, "ca.crt", "ca.key")
+        self._init(worker, "phase", "kubeconfig", "kubelet")
+        worker.path("/etc/kubernetes/manifests").mkdir()
+
+    def start_worker(self, worker: Host) -> None:
+        self._init(worker, "phase", "kubelet-start")
+        worker.path("/etc/kubernetes/pki/ca.key").unlink()
+
+    def _copy(self, host: Host, *names: str) -> None:
+        for name in names:
+            path = f"/etc/kubernetes/pki/{name}"
+            host.path(path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(self._masters[0].path(path), host.path(path))
+
+    def _init(self, host: Host, *arguments: str, etcd_args: Mapping[str, str] | None = None) -> None:
+        documents = self._configuration(host, {**self._spec.etcd_args, **(etcd_args or {})})
+        host.path("/root/kubeadm.yaml").write_text("\n---\n".join(map(json.dumps, documents)))
+        host.run("timeout", "--verbose", "120", "kubeadm", "init", *arguments, "--config=/root/kubeadm.yaml")
+
+    def _configuration(self, host: Host, etcd_args: Mapping[str, str]) -> list[Mapping[str, Any]]:
+        minor = self._spec.minor
+        api_version = "kubeadm.k8s.io/" + ("v1beta4" if minor >= 31 else "v1beta3" if minor >= 22 else "v1beta2")
+        etcd: dict[str, Any] = {"imageTag": images.etcd_tag(self._spec)}
+        if etcd_args:
+            as_list = [{"name": name, "value": value} for name, value in etcd_args.items()]
+            etcd["extraArgs"] = as_list if minor >= 31 else etcd_args
+        # From 1.33 `init` points a kubelet at this address rather than at the cluster's.
+        api_address = host.address if host in self._masters else self._endpoint.partition(":")[0]
+        init = {
+            "apiVersion": api_version,
+            "kind": "InitConfiguration",
+            "localAPIEndpoint": {"advertiseAddress": api_address},
+            # No taints, since MindCluster runs Volcano on the masters.
+            "nodeRegistration": {"criSocket": CRI_SOCKET, "taints": []},
+        }
+        cluster = {
+            "apiVersion": api_version,
+            "kind": "ClusterConfiguration",
+            "kubernetesVersion": f"v{downloads.KUBERNETES[self._spec.version]}",
+            "controlPlaneEndpoint": self._endpoint,
+            "imageRepository": images.REPOSITORY,
+            "networking": {"podSubnet": "10.244.0.0/16"},
+            "etcd": {"local": etcd},
+        }
+        return [init, cluster, KUBELET]
