@@ -88,7 +88,8 @@ class _Gatherer:
         if served.get("rejected"):
             text = (
                 f"It has rejected {served['rejected']:,} requests for load since it started, "
-                f"and served {served['served']:,}. If that grows, find the busiest client, or raise its in-flight limits."
+                f"and served {served['served']:,}. "
+                "If that grows, find the busiest client, or raise its in-flight limits."
             )
             self._findings.append(Finding(WARNING, "kube-apiserver", text, (host,)))
         elif "problem" in served:

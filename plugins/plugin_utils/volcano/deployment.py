@@ -19,6 +19,7 @@ ORIGINAL = "npuops.cluster/original"
 # {format, applied, previous: {resources, strategy, original}}: a change not yet seen to work, and how to undo it.
 UNPROVEN = "npuops.cluster/unproven"
 FORMAT = 1
+_FIELDS = {ORIGINAL: {"values"}, UNPROVEN: {"applied", "previous"}}
 RECREATE = {"type": "Recreate"}
 _HELM_KEYS = {SCHEDULER: "scheduler_resources", CONTROLLERS: "controller_resources"}
 
@@ -82,7 +83,7 @@ class Deployment:
             return None
         try:
             record = json.loads(self.annotations[key])
-            if record["format"] == FORMAT:
+            if record["format"] == FORMAT and _FIELDS[key] <= record.keys():
                 return dict(record)
         except (ValueError, KeyError, TypeError):
             pass

@@ -163,3 +163,35 @@ def test_pods_labels_and_the_inventory_do_not_move_the_plan(bare):
     bare.pod("agent-x", "m1", "6", ownerReferences=[owner])
     bare.pod("visitor", "m1", "10")
     assert plan_in(bare.run("--check")) == first
+
+
+def test_a_pod_that_waits_for_the_old_pods_room_is_counted(bare):
+    bare.master()
+    bare.deploy(volcano.deployment(SCHEDULER))
+    bare.pod("waiting", None, "80")
+    assert "other pods leave 15.65 cores" in bare.run().failed().text
+
+
+def test_a_rollout_that_never_starts_is_taken_back_whole(bare):
+    bare.master()
+    bare.deploy(volcano.deployment(SCHEDULER))
+    before = bare.get()
+    assert "did not finish within 1 s" in bare.run(volcano_sizing_wait=True, volcano_sizing_timeout=1).failed().text
+    assert (bare.get()["spec"], bare.get()["metadata"].get("annotations")) == (before["spec"], None)
+
+
+def test_overrides_reach_their_own_hosts_whatever_the_limit(bare, tmp_path):
+    bare.master("m1")
+    bare.master("m2")
+    bare.server.add_nodes([node("w1")])
+    masters = {"m1": {}, "m2": {"master_tuning_resources": {"requests": {"cpu": "{{ 3 * 4 }}"}}}}
+    inventory = {
+        "master": {"hosts": masters, "vars": {"etcd_tuning_flags": {"quota-backend-bytes": 5_000_000_000}}},
+        "atlas_800t_a2": {"hosts": {"w1": {"worker_labels_detect": False}}},
+    }
+    variables = {"npuops_kubeconfig": bare.server.kubeconfig, "npuops_cards": 10_000, "verify_report_dir": tmp_path}
+    ansible.playbook("verify.yml", "--limit=w1", inventory=inventory, variables=variables)
+    rows = json.loads((tmp_path / "verify.json").read_text())["plan"]
+    plan = {(row["component"], row["name"], row["where"]): row["planned"] for row in rows}
+    assert [plan["kube-apiserver", "requests.cpu", host] for host in masters] == ["35000m", "12000m"]
+    assert [plan["etcd", "--quota-backend-bytes", host] for host in masters] == ["5000000000"] * 2

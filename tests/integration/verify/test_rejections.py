@@ -11,7 +11,10 @@ from ansible_collections.npuops.cluster.plugins.module_utils.load.rejections imp
 from tests.lab.apiserver import ApiServer
 
 # The administrator is never turned away. The server's own certificate names an ordinary user.
-ONE_AT_A_TIME = ("--max-requests-inflight=1", "--enable-priority-and-fairness=false")
+ONE_AT_A_TIME = {
+    "1.17": ["--max-requests-inflight=1"],
+    "1.34": ["--max-requests-inflight=1", "--enable-priority-and-fairness=false"],
+}
 
 
 def status(api):
@@ -22,9 +25,9 @@ def status(api):
     return 200
 
 
-@pytest.mark.parametrize("version", ["1.17", "1.34"])
+@pytest.mark.parametrize("version", ONE_AT_A_TIME)
 def test_every_rejection_is_counted(version):
-    with ApiServer(version, ONE_AT_A_TIME) as server:
+    with ApiServer(version, ONE_AT_A_TIME[version]) as server:
         api = server.api
         flags = {
             "secure-port": api.url.rpartition(":")[2],
