@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import Any, ClassVar
 
 from ..plugin_utils.action import ClusterAction
@@ -19,6 +20,8 @@ class ActionModule(ClusterAction):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        # This is a fork of Ansible, whose heap the collector would otherwise walk, and so copy, again and again.
+        gc.freeze()
         hosts = read_hosts(self)
         scope = (play_scope if args["scope"] == "play" else within_limit)(self.task_vars)
         plans = []

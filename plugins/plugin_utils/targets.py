@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
@@ -12,6 +13,7 @@ from . import inventory
 
 # An empty list is an error in `hosts`, and an absent group draws a warning.
 NOBODY = ["!all"]
+_DETECT = "worker_labels_detect"
 
 
 def patterns(terms: list[str], variables: Mapping[str, Any], detect: bool) -> list[str]:
@@ -98,10 +100,31 @@ def _has_kubeconfig(variables: Mapping[str, Any]) -> bool:
 
 def _to_detect(workers: list[str], variables: Mapping[str, Any], detect: bool) -> list[str]:
     """`detect` is worker_labels_detect as the play sees it. False spares a look at each host's own."""
-
-    def detects(host: str) -> bool:
-        value = inventory.host_variable(variables["hostvars"][host], host, "worker_labels_detect")
-        return value is None or bool(boolean(value, strict=False))
-
     declared = inventory.declared_products(variables["groups"])
-    return [host for host in workers if host not in declared or (detect and detects(host))]
+    checked = _with_detection([host for host in workers if host in declared], variables) if detect else set()
+    return [host for host in workers if host not in declared or host in checked]
+
+
+def _with_detection(hosts: list[str], variables: Mapping[str, Any]) -> set[str]:
+    """Merging a host's variables is slow, so one host answers for all whose value has the same sources."""
+    if "hostvars" not in variables:
+        return set(hosts)  # --list-hosts and --syntax-check, which run no play
+    hostvars = variables["hostvars"]
+    folders = {Path(variables["playbook_dir"])}
+    folders |= {path if path.is_dir() else path.parent for path in map(Path, variables["ansible_inventory_sources"])}
+    has_host_files = any((folder / "host_vars").exists() for folder in folders)
+    answers: dict[object, bool] = {}
+    detected = set()
+    for name in hosts:
+        host = hostvars._inventory.get_host(name)
+        sources = name if has_host_files or _DETECT in host.vars else tuple(group.name for group in host.groups)
+        answer = answers.get(sources)
+        if answer is None:
+            value = inventory.host_variable(hostvars[name], name, _DETECT)
+            answer = value is None or bool(boolean(value, strict=False))
+            # A template may come out differently on the next host.
+            if sources != name and "{" not in str(hostvars.raw_get(name).get(_DETECT)):
+                answers[sources] = answer
+        if answer:
+            detected.add(name)
+    return detected

@@ -86,7 +86,8 @@ class Fleet:
 
     @property
     def site(self):
-        return [ansible.BIN / "ansible-playbook", "site.yml", "--tags", "worker_labels", "-i", self.inventory]
+        """Run by the peer's own ansible-core, so that start-up costs both the same."""
+        return [peer_environment() / "ansible-playbook", "site.yml", "--tags", "worker_labels", "-i", self.inventory]
 
 
 def peer_environment():
@@ -118,6 +119,10 @@ def contenders(fleet):
     }
 
 
+def against(seconds, ours):
+    return f"{seconds:.2f} s ({seconds / ours:.1f}x)"
+
+
 def peers():
     with ApiServer() as server:
         fleet = Fleet(server, FLEET)
@@ -133,11 +138,9 @@ def peers():
                     runs[name].append((first, fleet.measure(command, PATIENCE * 2, stdin)))
     medians = {name: [statistics.median(run[turn][0] for run in runs[name]) for turn in (0, 1)] for name in ways}
     ours = next(iter(medians.values()))
-    rows = [
-        [name, *(f"{seconds:.2f} s ({seconds / own:.1f}x)" for seconds, own in zip(times, ours, strict=True))]
-        + [runs[name][-1][1][1]]
-        for name, times in medians.items()
-    ] + [[name, f"over {PATIENCE} s", "", ""] for name in runs if name not in ways]
+    rows = [[name, *map(against, times, ours), runs[name][-1][1][1]] for name, times in medians.items()] + [
+        [name, f"over {PATIENCE} s", "", ""] for name in runs if name not in ways
+    ]
     print(table((f"{FLEET} Nodes, median of {REPEATS}", "First run", "Nothing to change", "Writes then"), rows))
 
 

@@ -11,7 +11,7 @@ from .assess import Planner
 from .cluster import Cluster
 from .model import Finding, NodePlan
 
-REGISTRATION_SECONDS = 15
+_REGISTRATION_SECONDS = 15
 _PROGRESS_SECONDS = 5
 _MOST_CONFLICTS = 10
 
@@ -26,10 +26,10 @@ def label_nodes(cluster: Cluster, planner: Planner, scope: Collection[str], chec
     def absent() -> set[str]:
         return {name for name, plan in done.items() if any(finding.kind == "no_node" for finding in plan.findings)}
 
-    deadline = time.monotonic() + REGISTRATION_SECONDS
+    deadline = time.monotonic() + _REGISTRATION_SECONDS
     done = label(scope)
     if absent():
-        cluster.say(f"Waiting up to {REGISTRATION_SECONDS} s for the Nodes of {len(absent())} host(s) to register.")
+        cluster.say(f"Waiting up to {_REGISTRATION_SECONDS} s for the Nodes of {len(absent())} host(s) to register.")
     while absent():
         time.sleep(max(0, min(2, deadline - time.monotonic())))
         done |= label(absent())

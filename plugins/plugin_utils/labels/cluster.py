@@ -15,7 +15,9 @@ from .pods import Pod
 Result = TypeVar("Result")
 
 # A static pod's restart takes up to 45 s.
-OUTAGE_SECONDS = 90
+_OUTAGE_SECONDS = 90
+# A server that has never answered is more likely a wrong address than a restart.
+_FIRST_ANSWER_SECONDS = 15
 _AWAY = (0, 429, 502, 503, 504)
 # A server that has just started answers so until its caches fill. If it lasts, it is a real refusal.
 _STARTING, _STARTING_SECONDS = (401, 403, 500), 5
@@ -79,15 +81,14 @@ class Cluster:
 
     def _wait_out(self, error: ApiError, started: float) -> None:
         now = time.monotonic()
-        was_away = now - self._last_away < OUTAGE_SECONDS
-        # A server that never answered is more likely a wrong address than a restart.
-        if error.status in _AWAY and (self._has_answered or error.status):
-            self._last_away = now
-            if now - started > OUTAGE_SECONDS:
+        if error.status in _AWAY or "etcdserver" in error.cause:
+            patience = _OUTAGE_SECONDS if self._has_answered else _FIRST_ANSWER_SECONDS
+            was_away, self._last_away = now - self._last_away < patience, now
+            if now - started > patience:
                 self._gone = error
                 return
             if not was_away:
-                self.say(f"The API server is away or busy; trying again for up to {OUTAGE_SECONDS} s.")
+                self.say(f"The API server is away or busy; trying again for up to {patience} s.")
         elif error.status not in _STARTING or now - self._last_away > _STARTING_SECONDS:
             raise error
         time.sleep(0.5)

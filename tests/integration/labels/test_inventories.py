@@ -125,3 +125,22 @@ def test_the_examples_are_sound(example, workers):
         [{"hosts": "all", "gather_facts": False, "tasks": tasks}], inventory=ansible.REPOSITORY / "inventory" / example
     )
     assert "WARNING" not in run.succeeded().output
+
+
+@pytest.mark.parametrize("in_a_file", [False, True])
+def test_detection_can_be_switched_by_group_and_by_host(fleet, in_a_file):
+    for name in ("plain", "off1", "off2", "own", "filed", "templated1", "templated2"):
+        group = {"off": "off", "own": "off", "fil": "off", "tem": "templated"}.get(name[:3], "worker")
+        fleet.add(name, "atlas_300i", group, **({"worker_labels_detect": "yes"} if name == "own" else {}))
+    fleet.groups["off"]["vars"] = {"worker_labels_detect": False}
+    fleet.groups["templated"]["vars"] = {"worker_labels_detect": "{{ inventory_hostname == 'templated2' }}"}
+    path = fleet.folder / "inventory.yml"
+    path.write_text(yaml.safe_dump(fleet.inventory))
+    if in_a_file:
+        (fleet.folder / "host_vars").mkdir()
+        (fleet.folder / "host_vars/filed.yml").write_text("worker_labels_detect: true")
+
+    run = fleet.run(inventory=path).succeeded()
+    contacted = {name for name, counts in run.recap.items() if counts["ignored"]}
+    assert contacted == {"plain", "own", "templated2"} | ({"filed"} if in_a_file else set())
+    assert list(fleet.labels().values()) == [worker("atlas_300i")] * 7

@@ -131,7 +131,7 @@ CLUSTER = {"master": ["m1", "m2"], "worker": ["w1"], "atlas_300t": ["w2", "w3"]}
         (CLUSTER, "w1", "volcano", NOBODY),
         (CLUSTER, "m2 w1", "etcd", ["m2"]),
         (CLUSTER | {"etcd": ["e1"]}, "m1 e1", "control_plane", ["m1", "e1"]),
-        (CLUSTER, "m1 w1 w2 w3", "detection", ["w1", "w3"]),
+        (CLUSTER, "m1 w1 w3", "detection", ["w1", "w3"]),
         (CLUSTER, "m1", "absent", NOBODY),
         ({"worker": ["w1"]}, "w1", "volcano", ["w1"]),
         ({}, "", "coordinator", ["localhost"]),
@@ -139,6 +139,5 @@ CLUSTER = {"master": ["m1", "m2"], "worker": ["w1"], "atlas_300t": ["w2", "w3"]}
     ],
 )
 def test_targets(groups, limit, term, hosts):
-    hostvars = {"localhost": {}, "w2": {"worker_labels_detect": "no"}, "w3": {}}
-    variables = {"groups": groups, "ansible_play_hosts_all": limit.split(), "hostvars": hostvars}
+    variables = {"groups": groups, "ansible_play_hosts_all": limit.split()}
     assert patterns([term], variables, detect=True) == hosts

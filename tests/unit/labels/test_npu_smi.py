@@ -90,7 +90,7 @@ CHIPS = st.lists(
             "",
             "[WARNING] The driver package may not be completely installed",
             "| No running processes found in NPU 0 |",
-            "\n| NPU Chip | Process id | Process name | Process memory(MB) |\n| 0 0 | 55 | | 3 |\n| 1 0 | 56 | a|b | 3 |",
+            "\n| NPU Chip | Process id | Process name | Memory(MB) |\n| 0 0 | 55 | | 3 |\n| 1 0 | 56 | a|b | 3 |",
         ]
     ),
 )
