@@ -32,7 +32,11 @@ options:
     description: Settings not to write.
     type: list
     elements: str
-    choices: [NEGOTIATOR_INTERVAL, NEGOTIATOR_CYCLE_DELAY, NEGOTIATOR_CONSIDER_PREEMPTION, MAX_CONCURRENT_UPLOADS_PER_USER]
+    choices:
+      - NEGOTIATOR_INTERVAL
+      - NEGOTIATOR_CYCLE_DELAY
+      - NEGOTIATOR_CONSIDER_PREEMPTION
+      - MAX_CONCURRENT_UPLOADS_PER_USER
     default: []
 attributes:
   check_mode:

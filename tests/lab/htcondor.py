@@ -138,7 +138,9 @@ class Pool:
     @property
     def inventory(self) -> dict[str, Any]:
         def group(names: Sequence[str]) -> dict[str, Any]:
-            return {"hosts": {name: {"ansible_python_interpreter": f"{self.directory}/{name}/python"} for name in names}}
+            return {
+                "hosts": {name: {"ansible_python_interpreter": f"{self.directory}/{name}/python"} for name in names}
+            }
 
         return {
             "all": {"vars": {"ansible_connection": "local", "ansible_remote_tmp": f"{self.directory}/ansible"}},

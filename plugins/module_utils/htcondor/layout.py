@@ -67,7 +67,9 @@ class Layout(NamedTuple):
     def largest_jobs(self) -> list[Size]:
         """One size, or several where no slot has the most of everything."""
         sizes = {self.size(slot) for slot in self.slots}
-        return sorted((size for size in sizes if not any(size.fits_in(other) for other in sizes - {size})), reverse=True)
+        return sorted(
+            (size for size in sizes if not any(size.fits_in(other) for other in sizes - {size})), reverse=True
+        )
 
     def describe(self) -> list[str]:
         rows = [

@@ -14,12 +14,18 @@ INTERVAL = "NEGOTIATOR_INTERVAL"
 DELAY = "NEGOTIATOR_CYCLE_DELAY"
 PREEMPTION = "NEGOTIATOR_CONSIDER_PREEMPTION"
 FACTORY = "SUBMIT_FACTORY_JOBS_BY_DEFAULT"
-TRANSFORMS = "JOB_TRANSFORM_NAMES"
 ROUNDING = "JOB_TRANSFORM_NpuopsRoundMemory"
 MAX_IDLE = "JOB_TRANSFORM_NpuopsMaxIdle"
+GUARD = "SUBMIT_REQUIREMENT_NpuopsNotLate"
+# These take effect only when a list names them.
+LISTED_IN = {ROUNDING: "JOB_TRANSFORM_NAMES", MAX_IDLE: "JOB_TRANSFORM_NAMES", GUARD: "SUBMIT_REQUIREMENT_NAMES"}
 SET_BY_DEFAULT = (INTERVAL, DELAY, PREEMPTION, UPLOAD_CAP)
 # All that we may write, by the daemon that reads it. condor_submit reads FACTORY afresh each time.
-READ_BY = {"NEGOTIATOR": (INTERVAL, DELAY, PREEMPTION), "SCHEDD": (UPLOAD_CAP, TRANSFORMS, ROUNDING, MAX_IDLE)}
+READ_BY = {"NEGOTIATOR": (INTERVAL, DELAY, PREEMPTION), "SCHEDD": (UPLOAD_CAP, *LISTED_IN, *set(LISTED_IN.values()))}
+OPT_OUT = "_CONDOR_LATE_MATERIALIZE=false"
+SUBMITTED_ON_HOLD, SPOOLING_INPUT = 15, 16
+# 23.9 holds every job of a late `hold = true` submission; 25.14 holds the first and runs the others.
+LOSES_HOLDS_SINCE = (23, 10)
 
 
 class Setting(NamedTuple):
@@ -30,13 +36,14 @@ class Setting(NamedTuple):
     withheld: str = ""
 
     @property
-    def transform(self) -> str | None:
-        return self.name[len("JOB_TRANSFORM_") :] if self.name in (ROUNDING, MAX_IDLE) else None
+    def list_entry(self) -> str:
+        return self.name.rpartition("_")[2]
 
     def __str__(self) -> str:
         if self.withheld:
             return f"{self.name} is left alone: {self.withheld}."
-        return f"{self.name if self.transform else f'{self.name} = {self.value}'}: {self.reason}."
+        shown = f"{self.name} = {self.value}" if self.name in SET_BY_DEFAULT else self.name
+        return f"{shown}: {self.reason}."
 
 
 def negotiator_settings(statistics: Statistics | None, site_preempts: str, present: str) -> Iterator[Setting]:
@@ -74,13 +81,38 @@ def schedd_settings(version: tuple[int, int], round_memory_mb: int, max_idle: in
             f"{round_memory_mb - 1} MB unused for each job, and a job that barely fitted a slot may fit none",
         )
     if max_idle:
-        yield Setting(FACTORY, "true", "condor_submit leaves it to the schedd to create jobs as they are needed")
-        yield Setting(
-            MAX_IDLE,
-            f"DEFAULT JobMaterializeMaxIdle {max_idle}",
-            f"a submission has {max_idle} jobs idle at a time, unless it sets max_idle. Cost: the rest cannot be "
-            f"seen, edited or started before their turn, and {max_idle} that are held or match nothing block them",
-        )
+        yield from _late_materialization(version, max_idle)
+
+
+def _late_materialization(version: tuple[int, int], max_idle: int) -> Iterator[Setting]:
+    # For condor_submit alone: DAGMan reads the setting too, and on 23.9 then fails every node with several jobs.
+    yield Setting(
+        f"SUBMIT.{FACTORY}",
+        "$(LATE_MATERIALIZE:true)",
+        "condor_submit leaves it to the schedd to create jobs as they are needed. Cost: a submit file can have only "
+        f"one queue statement, unless the user sets {OPT_OUT}",
+    )
+    yield Setting(
+        MAX_IDLE,
+        f"DEFAULT JobMaterializeMaxIdle {max_idle}",
+        f"a submission has {max_idle} jobs idle at a time, unless it sets max_idle. Cost: the rest cannot be "
+        f"seen, edited or started before their turn, and {max_idle} that are held or match nothing block them",
+    )
+    safe, unsafe = f"HoldReasonCode =!= {SPOOLING_INPUT}", "-spool or -remote"
+    if version >= LOSES_HOLDS_SINCE:
+        safe += f" && (HoldReasonCode =!= {SUBMITTED_ON_HOLD} || JobMaterializeLimit == 1)"
+        unsafe = "hold = true, -spool or -remote"
+    yield Setting(
+        GUARD,
+        f"JobMaterializeLimit =?= undefined || ({safe})",
+        f"a late submission with {unsafe}, which HTCondor would mishandle, is refused. Cost: users repeat it "
+        f"with {OPT_OUT}",
+    )
+    yield Setting(
+        f"{GUARD}_REASON",
+        f'"Late materialization does not work with {unsafe}. Set {OPT_OUT} in the environment, and no max_idle."',
+        "the refusal tells them so",
+    )
 
 
 def defer(setting: Setting, site: Mapping[str, str], leave: Sequence[str]) -> Setting:
@@ -97,9 +129,9 @@ def render(settings: Sequence[Setting]) -> str:
     for setting in settings:
         if setting.withheld:
             continue
-        if setting.transform:
-            lines += [f"{TRANSFORMS} = $({TRANSFORMS}) {setting.transform}", f"{setting.name} @=end", setting.value]
-            lines.append("@end")
+        if setting.name in LISTED_IN:
+            names = LISTED_IN[setting.name]
+            lines += [f"{names} = $({names}) {setting.list_entry}", f"{setting.name} @=end", setting.value, "@end"]
         else:
             lines.append(f"{setting.name} = {setting.value}")
     return HEADER.format(role=ROLE) + "\n".join(lines) + "\n" if lines else ""

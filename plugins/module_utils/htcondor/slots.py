@@ -87,7 +87,12 @@ def _converge(file: OwnFile, target: Target, startd: Startd | None, pace: Pace) 
     before = file.read()
     progress = _advance(file, target, startd, pace)
     after = before if progress.status == "waiting" and not pace.check_mode else target.text
-    return {"changed": progress.changed, "status": progress.status, "msg": progress.line, "diff": file.diff(before, after)}
+    return {
+        "changed": progress.changed,
+        "status": progress.status,
+        "msg": progress.line,
+        "diff": file.diff(before, after),
+    }
 
 
 def _advance(file: OwnFile, target: Target, startd: Startd | None, pace: Pace) -> Progress:

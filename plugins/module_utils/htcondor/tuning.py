@@ -13,9 +13,9 @@ from .settings import (
     DELAY,
     FACTORY,
     INTERVAL,
+    LISTED_IN,
     READ_BY,
     ROLE,
-    TRANSFORMS,
     Setting,
     defer,
     negotiator_settings,
@@ -40,7 +40,9 @@ def tune(round_memory_mb: int, max_idle: int, leave: Sequence[str], check_mode: 
         if "NEGOTIATOR" in daemons:
             statistics, report, limits = _diagnose(running.get("NEGOTIATOR"))
             with file.site_config("NEGOTIATOR") as site:
-                settings += _deferred(list(negotiator_settings(statistics, _preemption(site), file.read())), site, leave)
+                settings += _deferred(
+                    list(negotiator_settings(statistics, _preemption(site), file.read())), site, leave
+                )
         if "SCHEDD" in daemons:
             with file.site_config("SCHEDD") as site:
                 if max_idle:
@@ -99,8 +101,9 @@ def _converge(
     if changed and not check_mode:
         try:
             file.write(text)
-            for transform in filter(None, (setting.transform for setting in settings if not setting.withheld)):
-                require_listed("SCHEDD", TRANSFORMS, transform)
+            for setting in settings:
+                if setting.name in LISTED_IN and not setting.withheld:
+                    require_listed("SCHEDD", LISTED_IN[setting.name], setting.list_entry)
             _reconfigure(daemons)
         except NpuopsError as error:
             file.write(before)
