@@ -53,8 +53,8 @@ def with_module(etcd: Etcd) -> dict[str, float]:
     """Run the module as the program that it is on a host, where its memory can be read."""
     arguments = etcd.directory / "arguments.json"
     arguments.write_text(json.dumps({"ANSIBLE_MODULE_ARGS": {**etcd.access, "pause_factor": 0}}))
-    command = [sys.executable, "-m", "ansible_collections.npuops.cluster.plugins.modules.etcd_maintenance", arguments]
-    with subprocess.Popen(command, cwd=REPOSITORY / "collections", stdout=subprocess.PIPE) as module:
+    command = [sys.executable, "-m", "ansible_collections.npuops.cluster.plugins.modules.etcd_maintenance"]
+    with subprocess.Popen([*command, arguments], cwd=REPOSITORY / "collections", stdout=subprocess.PIPE) as module:
         peak = 0
         while match := re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{module.pid}/status").read_text()):
             peak = int(match.group(1)) * 1024

@@ -24,7 +24,13 @@ class Relay:
         self.target = target
         self.silence: Callable[[bytes], bool] = lambda sent: False
         self.cut_after = float("inf")
-        self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), self._serve)
+        serve = self._serve
+
+        class Handler(socketserver.BaseRequestHandler):
+            def handle(self) -> None:
+                serve(self.request)
+
+        self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
         self._server.daemon_threads = True
         self.url = f"{urlsplit(target).scheme}://127.0.0.1:{self._server.server_address[1]}"
 
@@ -36,7 +42,7 @@ class Relay:
         self._server.shutdown()
         self._server.server_close()
 
-    def _serve(self, client: socket.socket, address: object, server: socketserver.BaseServer) -> None:
+    def _serve(self, client: socket.socket) -> None:
         sent, answered = b"", 0
         with suppress(OSError), socket.create_connection(("127.0.0.1", urlsplit(self.target).port)) as upstream:
             for end in (client, upstream):

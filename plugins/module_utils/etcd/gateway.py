@@ -21,15 +21,19 @@ Reply = Dict[str, Any]
 
 DEFAULT_PORT = 2379
 TIMEOUT = 5.0
+_DROPPED = (ssl.SSLEOFError, ssl.SSLZeroReturnError, http.client.IncompleteRead, ConnectionResetError, BrokenPipeError)
 
 _CHECK_MEMBER = "Check that the member runs, and read its log."
+_CHECK_DROPPED = (
+    "Read the member's log. If it runs, check the endpoint's scheme, and that the client's certificate and the "
+    "member's own both allow clientAuth."
+)
 _CHECK_CERTIFICATES = (
     "Give ca_cert, client_cert and client_key of this cluster (kubeadm: ca.crt and healthcheck-client.crt and .key "
-    "in /etc/kubernetes/pki/etcd), and an endpoint that the server's certificate names."
+    "in /etc/kubernetes/pki/etcd), and an endpoint that the server's certificate names. Both need clientAuth usage."
 )
 _TURN_GATEWAY_ON = (
-    "Set 'enable-grpc-gateway: true' in etcd's config file, or --enable-grpc-gateway=true, and restart each member "
-    "in turn. With --listen-client-http-urls, give that URL of every member as endpoints."
+    "Set 'enable-grpc-gateway: true' in etcd's config file, or --enable-grpc-gateway=true, and restart each in turn."
 )
 _GIVE_CLIENT_USAGE = (
     "The gateway calls etcd with the member's own server certificate: "
@@ -57,11 +61,11 @@ def encode(text: str) -> str:
     return base64.b64encode(text.encode()).decode()
 
 
-def normal_url(endpoint: str, default_scheme: str = "https") -> str:
+def normal_url(endpoint: str) -> str:
     """`scheme://host:port`, from an endpoint as etcdctl takes it."""
     text = endpoint.strip()
     try:
-        parts = urlsplit(text if "://" in text else f"{default_scheme}://{text}")
+        parts = urlsplit(text if "://" in text else f"https://{text}")
         host, port = parts.hostname or "", parts.port or DEFAULT_PORT
         valid = parts.scheme in ("http", "https") and not parts.path.strip("/") and "@" not in text
     except ValueError:
@@ -149,9 +153,9 @@ class Gateway:
                 f"etcd at {self.url} has user authentication on, and its gateway takes no certificate as a user",
                 "Maintain this cluster with etcdctl.",
             )
-        return Refused(
-            f"etcd at {self.url} said: {message}", _GIVE_CLIENT_USAGE if "tls: " in message else _CHECK_MEMBER
-        )
+        # The gateway's own call was turned away. 3.4 does not say why.
+        next_step = _GIVE_CLIENT_USAGE if "tls: " in message else _CHECK_DROPPED if "connection" in message else None
+        return Refused(f"etcd at {self.url} said: {message}", next_step or _CHECK_MEMBER)
 
     @contextmanager
     def _response(
@@ -170,8 +174,8 @@ class Gateway:
             yield response
         except socket.timeout as error:
             raise NoAnswer(f"etcd at {self.url} did not answer in {waited:g} s", _CHECK_MEMBER) from error
-        except (ssl.SSLEOFError, ssl.SSLZeroReturnError, http.client.IncompleteRead) as error:
-            raise Unreachable(f"etcd at {self.url} broke off the connection", _CHECK_MEMBER) from error
+        except _DROPPED as error:
+            raise Unreachable(f"etcd at {self.url} broke off the connection", _CHECK_DROPPED) from error
         except ssl.SSLError as error:
             raise NpuopsError(f"TLS with etcd at {self.url} failed: {error}", _CHECK_CERTIFICATES) from error
         except OSError as error:
@@ -179,5 +183,5 @@ class Gateway:
         except (http.client.HTTPException, ValueError) as error:
             raise Refused(
                 f"The answer from {self.url} is cut short or is not from etcd's JSON gateway",
-                "Check the endpoint's scheme and port, and read the member's log.",
+                "Check the scheme and port. With --listen-client-http-urls, give every member's as endpoints.",
             ) from error

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -39,7 +40,8 @@ def local_members(manifest_dir: str = MANIFEST_DIR) -> list[LocalMember]:
     """Every running member, and the static pod's even while it is not running."""
     manifest = _manifest(manifest_dir)
     declared = settings.from_manifest(manifest)
-    pod = _member(declared, str, "/health" in manifest) if "advertise-client-urls" in declared else None
+    advertised = _urls(declared.get("advertise-client-urls", ""))
+    pod = _member(declared, str, "/health" in manifest) if advertised else None
     members = list(_running_members(pod))
     if pod and all(member.client_urls != pod.client_urls for member in members):
         members.append(pod)
@@ -76,7 +78,7 @@ def _running_members(pod: LocalMember | None) -> Iterator[LocalMember]:
             continue
         try:
             flags = _settings(process)
-        except OSError:  # it has just ended
+        except (OSError, ValueError):  # it has just ended, or is not ours to read
             continue
         is_pod = pod is not None and pod.client_urls == _urls(flags.get("advertise-client-urls", _DEFAULT_URL))
         yield _member(flags, partial(_host_path, process), bool(pod and is_pod and pod.killed_under_alarm))
@@ -116,7 +118,12 @@ def _member(flags: Mapping[str, str], locate: Callable[[str], str], killed_under
 
 
 def _urls(text: str) -> tuple[str, ...]:
-    return tuple(normal_url(url) for url in text.split(",") if url.strip() and not url.startswith("unix"))
+    """Without sockets, and without what a manifest leaves to the kubelet to expand, such as $(POD_IP)."""
+    urls = []
+    for url in text.split(","):
+        with suppress(NpuopsError):
+            urls.append(normal_url(url))
+    return tuple(urls)
 
 
 def _host_path(process: Process, path: str) -> str:

@@ -22,8 +22,8 @@ from .plan import (
     defrag_obstacles,
     followers_first,
     make_plan,
-    near_quota,
     quota_obstacles,
+    under_quota,
 )
 from .snapshot import check_room, save_snapshot
 from .survey import Member, Survey
@@ -56,6 +56,8 @@ class Maintenance:
         self._options = options
         self._outcome = outcome
         self._run_id = uuid.uuid4().hex
+        self._compacted = False
+        self._packed: set[int] = set()  # the members defragmented since the last compaction
 
     def run(self) -> None:
         self._outcome.before = self._first_survey()
@@ -110,7 +112,8 @@ class Maintenance:
     def _in_use_may_be_stale(self) -> bool:
         """3.4 counts the pages of a compaction as free only at its next write, which an idle cluster never makes."""
         survey = self._survey
-        return not (survey.alarms or survey.unhealthy or any(map(near_quota, survey.members))) and any(
+        writable = not survey.alarms and not survey.unhealthy and all(map(under_quota, survey.members))
+        return writable and any(
             member.version.startswith("3.4.") and member.in_use >= self._options.policy.min_bytes
             for member in survey.voters
         )
@@ -131,10 +134,10 @@ class Maintenance:
         self._wait_for_restarts()
         return not self._survey.unhealthy and _processes(self._survey) != _processes(start)
 
-    def _plan(self, compacted: bool = False) -> Plan:
-        plan = make_plan(self._survey, self._options.policy, self._free(), compacted)
-        done = self._outcome.defragmented
-        self._outcome.reasons.update({member: why for member, why in plan.reasons.items() if member not in done})
+    def _plan(self) -> Plan:
+        plan = make_plan(self._survey, self._options.policy, self._free(), self._compacted)
+        kept = {member: self._outcome.reasons[member] for member in self._outcome.defragmented}
+        self._outcome.reasons = {**plan.reasons, **kept}
         self._refuse(plan.refusals)
         return plan
 
@@ -182,14 +185,20 @@ class Maintenance:
                 self._cluster, self._survey, options.snapshot_dir, options.keep_snapshots, self._etcd_needs(plan)
             )
         with lock:
-            self._look()
-            plan = self._plan(compacted=outcome.compacted_to is not None)
-            if plan.compact:
-                self._compact()
-                plan = self._plan(compacted=True)
-            complete = self._defragment_in_turn(plan, lock)
-            if plan.disarm:
-                self._disarm(defragmented=complete)
+            alarmed = self._look().has_alarm("NOSPACE")
+            self._work(lock)
+            if not alarmed and self._survey.has_alarm("NOSPACE"):  # it filled up meanwhile
+                self._compacted = False
+                self._work(lock)
+
+    def _work(self, lock: Lock) -> None:
+        plan = self._plan()
+        if plan.compact:
+            self._compact()
+            plan = self._plan()
+        self._defragment_in_turn(plan, lock)
+        if plan.disarm:
+            self._disarm()
 
     def _let_other_run_finish(self, lock: Lock) -> None:
         """What looks like work, or like a sick member, may be another run's doing."""
@@ -202,6 +211,8 @@ class Maintenance:
         revision = self._survey.revision
         if self._cluster.compact(self._survey, self._options.timeout):
             self._outcome.compacted_to = revision
+        self._compacted = True
+        self._packed.clear()
         if self._in_use_may_be_stale():
             self._cluster.commit()
         self._prove_health()
@@ -213,10 +224,9 @@ class Maintenance:
                 f"Stopped, and no further member was touched. {obstacles[0].cause}", obstacles[0].next_step
             )
 
-    def _defragment_in_turn(self, plan: Plan, lock: Lock) -> bool:
-        """False if a refusal ended it early."""
+    def _defragment_in_turn(self, plan: Plan, lock: Lock) -> None:
         outcome = self._outcome
-        waiting = {member.id for member in plan.defrag}.difference(outcome.defragmented)
+        waiting = {member.id for member in plan.defrag} - self._packed
         began, paused = time.monotonic(), outcome.pause_seconds
         try:
             while waiting:
@@ -225,7 +235,7 @@ class Maintenance:
                 obstacles = defrag_obstacles(members, self._free())
                 if obstacles or not members:
                     self._refuse(obstacles)
-                    return False
+                    return
                 lock.check()
                 seconds = self._defragment(members[0])
                 waiting.remove(members[0].id)
@@ -235,7 +245,6 @@ class Maintenance:
                 self._prove_health()
         finally:
             outcome.defrag_seconds += time.monotonic() - began - (outcome.pause_seconds - paused)
-        return True
 
     def _defragment(self, member: Member) -> float:
         outcome = self._outcome
@@ -255,6 +264,7 @@ class Maintenance:
             raise NpuopsError(
                 f"The defrag of {member.name} failed, and no further member was touched. {error.cause}", error.next_step
             ) from error
+        self._packed.add(member.id)
         outcome.defragmented[member.id] = time.monotonic() - began
         return outcome.defragmented[member.id]
 
@@ -262,7 +272,8 @@ class Maintenance:
         time.sleep(seconds)
         self._outcome.pause_seconds += seconds
 
-    def _disarm(self, defragmented: bool) -> None:
+    def _disarm(self) -> None:
+        defragmented = all(member.id in self._packed for member in self._survey.voters)
         obstacles = quota_obstacles(self._survey, defragmented)
         if obstacles:
             self._refuse(obstacles)

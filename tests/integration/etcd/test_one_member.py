@@ -48,6 +48,14 @@ def leave_free(disk, megabytes):
         os.posix_fallocate(file.fileno(), 0, os.statvfs(disk).f_bavail * os.statvfs(disk).f_frsize - megabytes * MIB)
 
 
+def break_the_gateway(etcd, *flags):
+    member = etcd.members[0]
+    member.kill()
+    member.command += flags
+    member.start()
+    etcd.etcdctl("get", "/ready")
+
+
 def test_an_idle_3_4_shrinks_over_http_with_python_3_7():
     with Etcd("3.4.16", members=1, tls=False) as etcd:
         etcd.store.load("/garbage/", 20)
@@ -115,6 +123,22 @@ def test_live_data_over_the_quota_is_said_and_a_raised_quota_needs_only_the_disa
         etcd.store.put("/later", "x")
 
 
+def test_an_alarm_that_comes_in_the_middle_of_a_run_is_dealt_with():
+    with Etcd(members=1, quota=48 * MIB, tls=False, relayed=True) as etcd:
+        etcd.store.fragment(20)
+        relay = etcd.members[0].relay
+
+        def fill_after_the_defrag(sent):
+            if b"defragment" in sent and etcd.members[0].defrags:
+                relay.silence = lambda sent: False
+                etcd.store.fill()
+            return False
+
+        relay.silence = fill_after_the_defrag
+        assert maintain(etcd)["disarmed"]
+        assert (etcd.store.alarms, etcd.members[0].defrags) == (set(), 2)
+
+
 def test_refuses_an_unsafe_version_or_skips_only_the_defrag():
     with Etcd("3.4.3", members=1) as etcd:
         etcd.store.fragment(20)
@@ -152,12 +176,15 @@ def test_a_defrag_that_times_out_is_not_sent_again():
 
 def test_says_how_to_turn_the_gateway_on():
     with Etcd(members=1) as etcd:
-        member = etcd.members[0]
-        member.kill()
-        member.command.append("--enable-grpc-gateway=false")
-        member.start()
-        etcd.etcdctl("--dial-timeout=30s", "endpoint", "health")
+        break_the_gateway(etcd, "--enable-grpc-gateway=false")
         assert "Set 'enable-grpc-gateway: true'" in maintain(etcd)["msg"]
+
+
+def test_names_a_server_certificate_that_the_gateway_cannot_use():
+    with Etcd("3.4.16", members=1) as etcd:
+        cert, key = etcd.certificate("server-only", "serverAuth")
+        break_the_gateway(etcd, f"--cert-file={cert}", f"--key-file={key}")
+        assert "clientAuth" in maintain(etcd)["msg"]
 
 
 def test_certificates_that_are_left_out_come_from_the_local_member():

@@ -1,0 +1,33 @@
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from ..plugin_utils.action import HostAction
+
+OUTCOME = "npuops_outcome_etcd_maintenance"
+
+
+class ActionModule(HostAction):
+    _requires_connection = False
+    argument_spec: ClassVar[dict[str, Any]] = {
+        "stage": {"type": "str", "choices": ["before", "after"], "required": True},
+        "result": {"type": "dict", "required": True},
+    }
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        result = args["result"]
+        for problem in result["problems"]:
+            self.say(f"etcd: {problem}")
+        if args["stage"] == "before":
+            # What is still wrong after the roll will be reported then.
+            outcome = {"changed": result["changed"], "lines": result["lines"] if result["changed"] else []}
+            return {"ansible_facts": {OUTCOME: {**outcome, "problems": []}}}
+        earlier = self.task_vars["ansible_facts"].get(OUTCOME, {"changed": False, "lines": []})
+        # A skipped defrag is worth a line. Only an alarm that outlasts the roll fails the run.
+        notes, problems = ([], result["problems"]) if result["alarms"] else (result["problems"], [])
+        outcome = {
+            "changed": earlier["changed"] or result["changed"],
+            "lines": [*earlier["lines"], *result["lines"], *notes],
+            "problems": problems,
+        }
+        return {"ansible_facts": {OUTCOME: outcome}}
