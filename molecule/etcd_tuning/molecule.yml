@@ -1,0 +1,3 @@
+---
+scenario:
+  name: etcd_tuning

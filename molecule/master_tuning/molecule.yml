@@ -1,0 +1,3 @@
+---
+scenario:
+  name: master_tuning
