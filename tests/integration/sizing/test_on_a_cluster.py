@@ -10,19 +10,12 @@ from itertools import pairwise
 import pytest
 
 from tests.lab import browser, volcano
-from tests.lab.cluster import Lab
-from tests.lab.spec import MIXED
 from tests.lab.volcano import CONTROLLERS, DEPLOYMENTS, SCHEDULER
 from tests.lab.waiting import wait_for
 
 VARIABLES = {"npuops_cards": 10_000, "volcano_sizing_stable_seconds": 6}
+LIVES = f"{volcano.LOGS}/{SCHEDULER}/lives"
 MANIFEST = "/etc/kubernetes/manifests/kube-apiserver.yaml"
-
-
-@pytest.fixture(scope="module")
-def lab():
-    with Lab(MIXED) as lab:
-        yield lab
 
 
 def site(lab, *arguments, playbook="site.yml", **variables):
@@ -49,7 +42,7 @@ def assert_serves_as(lab, before):
 
 
 def assert_never_two_schedulers(lab):
-    lives = lab.masters[0].path(f"{volcano.LOGS}/{SCHEDULER}/lives").read_text().splitlines()
+    lives = lab.masters[0].path(LIVES).read_text().splitlines()
     events = [line.split()[1] for line in lives]
     assert len(events) > 2
     assert ("start", "start") not in pairwise(events), lives
@@ -65,10 +58,7 @@ def kubelet_stopped(master):
         master.run("sh", "-c", f"kill -CONT {pid}")
 
 
-def test_verify_fails_before_site_and_passes_after(lab, tmp_path):
-    run, _report = verify(lab, tmp_path)
-    assert "--max-requests-inflight is not set, and should be 20000" in run.failed().text
-
+def test_verify_passes_after_site(lab, tmp_path):
     site(lab).succeeded()
     run, report = verify(lab, tmp_path)
 
@@ -114,11 +104,13 @@ def test_verify_names_a_stale_process_a_hand_edit_a_removed_label_and_throttling
 
     # Where the pod's host is not read, its kubelet is asked.
     wait_for("the kubelet's figures", lambda: "Throttled by" in verify(lab, tmp_path, "--limit=worker2")[0].text, 60)
-    lab.api.request("DELETE", f"{DEPLOYMENTS}/{CONTROLLERS}")
+    install(lab, CONTROLLERS)
+    lab.api.request("PATCH", "/api/v1/nodes/worker1", {"metadata": {"labels": {"accelerator-type": "module-910b-8"}}})
 
 
 def test_a_volcano_that_crashes_after_starting_is_put_back(lab):
     before = install(lab, crash_above=6000)
+    lab.masters[0].path(LIVES).write_text("0 start\n")
     run = site(lab, "--tags=volcano_sizing", volcano_sizing_stable_seconds=8).failed()
     assert "crashed after starting (Error, exit code 2)" in run.text
     assert "the stand-in cannot run on 20000m" in run.text

@@ -1,0 +1,3 @@
+---
+scenario:
+  name: volcano_sizing
