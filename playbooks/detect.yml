@@ -9,7 +9,7 @@
       npuops.cluster.inventory_check:
       when: not __npuops_summary_follows | default(false)
 
-- name: Read the workers' hardware
+- name: Read the hosts' NPUs and names
   hosts: "{{ query('npuops.cluster.targets', 'detection') }}"
   gather_facts: false
   tags: worker_labels

@@ -1,5 +1,5 @@
 ---
-- name: Read the workers' hardware
+- name: Read the hosts' NPUs and names
   ansible.builtin.import_playbook: detect.yml
 
 - name: Label the Nodes

@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 from typing import Any, ClassVar
 
+from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.labels import summary
 from ..plugin_utils.labels.apply import label_nodes
@@ -23,6 +24,11 @@ class ActionModule(ClusterAction):
         # This is a fork of Ansible, whose heap the collector would otherwise walk, and so copy, again and again.
         gc.freeze()
         hosts = read_hosts(self)
+        if not hosts:
+            raise NpuopsError(
+                "The inventory has no host in `master`, `worker` or a product group",
+                "Check the file given with -i, and any warning above that it could not be parsed.",
+            )
         scope = (play_scope if args["scope"] == "play" else within_limit)(self.task_vars)
         plans = []
         if any(host.name in scope for host in hosts):

@@ -22,8 +22,8 @@ options:
       - V(etcd) is the group C(etcd), or else the masters.
       - V(volcano) is the coordinator, or nobody if C(--limit) leaves out every master of the inventory.
       - V(workers) is the group C(worker) and the product groups.
-      - V(detection) is the workers whose hardware must be read. Those are the ones in no product group,
-        and the others unless C(worker_labels_detect) is false for them. It cannot be the first play of a run.
+      - V(detection) is the masters and workers to probe. Where C(worker_labels_detect) is false, that leaves out
+        hosts in a product group, and masters if C(npuops_kubeconfig) is set. It cannot be the first play of a run.
       - V(survey) is the workers, or in an inventory with none, all hosts but the control plane.
       - V(probes), alone and in a task, is the hosts whose hardware the current host must read. It may be empty.
       - Any other term is the name of a group, which may be absent.
@@ -55,12 +55,15 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.lookup import LookupBase
+from ansible.template import Templar
 
 from ..module_utils.errors import NpuopsError
 from ..plugin_utils.targets import patterns
 
 
 class LookupModule(LookupBase):
+    _templar: Templar
+
     def run(self, terms: list[str], variables: Mapping[str, Any] | None = None, **kwargs: Any) -> list[str]:
         variables = variables or {}
         detect = boolean(self._templar.template(variables.get("worker_labels_detect", True)), strict=False)

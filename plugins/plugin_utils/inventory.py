@@ -49,6 +49,12 @@ def some(names: Collection[str], most: int = 8) -> str:
 
 def check_inventory(groups: Groups) -> None:
     """Refuse groups that would give a host the wrong labels, or none, in silence."""
+    for host in members(groups, *ROLE_GROUPS):
+        if re.fullmatch(r"(\d+\.){3}\d+-[\d.]+", host):
+            raise NpuopsError(
+                f"The host {host} is a range that only ascend-deployer expands",
+                "Write it as Ansible does, such as 192.0.2.[1:9]. Nothing was changed.",
+            )
     faults = _hosts_with_two_products(groups) + _misspelt_groups(groups)
     if faults:
         raise NpuopsError(

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ansible.module_utils.parsing.convert_bool import boolean
 
-from ..module_utils.npu.products import GROUPS
 from . import inventory
 
 # An empty list is an error in `hosts`, and an absent group draws a warning.
@@ -38,13 +37,13 @@ def patterns(terms: list[str], variables: Mapping[str, Any], detect: bool) -> li
         masters = inventory.masters(groups)
         return coordinator() if allowed(masters) or not masters else []
 
-    special = {
+    special: dict[str, Callable[[], list[str]]] = {
         "coordinator": coordinator,
         "control_plane": lambda: allowed(inventory.masters(groups) + inventory.etcd_hosts(groups)),
         "volcano": volcano,
         "etcd": lambda: allowed(inventory.etcd_hosts(groups)),
         "workers": lambda: allowed(inventory.workers(groups)),
-        "detection": lambda: _to_detect(allowed(inventory.workers(groups)), variables, detect),
+        "detection": lambda: _to_detect(limit, variables, detect),
         "survey": lambda: allowed(inventory.workers(surveyed_groups(groups))),
     }
     hosts = [host for term in terms for host in (special[term]() if term in special else groups.get(term, ()))]
@@ -75,15 +74,13 @@ def play_scope(variables: Mapping[str, Any]) -> set[str]:
 
 def _probes(variables: Mapping[str, Any], detect: bool) -> list[str]:
     """Whose hardware the current host reads in the user's own play: its own, or that of all in `play_scope`."""
-    here, own_groups = variables["inventory_hostname"], set(variables["group_names"])
-    if own_groups & GROUPS.keys():
-        return [here] if detect else []
-    if "worker" in own_groups:
-        return [here]
+    here = variables["inventory_hostname"]
+    own_groups = {group: [here] for group in variables["group_names"]}
+    if inventory.masters(own_groups) or inventory.workers(own_groups):
+        return [here] if detect or _always_probed(own_groups, variables) else []
     if here != variables["ansible_play_batch"][0] or _has_cluster_hosts(variables):
         return []
-    limit = within_limit(variables)
-    return _to_detect([host for host in inventory.workers(variables["groups"]) if host in limit], variables, detect)
+    return _to_detect(within_limit(variables), variables, detect)
 
 
 def _has_cluster_hosts(variables: Mapping[str, Any]) -> bool:
@@ -93,16 +90,26 @@ def _has_cluster_hosts(variables: Mapping[str, Any]) -> bool:
 
 def _has_kubeconfig(variables: Mapping[str, Any]) -> bool:
     # Ansible offers hostvars from the second play on; until then only extra variables can be seen.
-    return "npuops_kubeconfig" in variables or (
-        "hostvars" in variables and "npuops_kubeconfig" in variables["hostvars"]["localhost"]
-    )
+    if "npuops_kubeconfig" in variables or "hostvars" not in variables:
+        return "npuops_kubeconfig" in variables
+    first_master = inventory.masters(variables["groups"])[:1]
+    return any("npuops_kubeconfig" in variables["hostvars"][host] for host in first_master or ["localhost"])
 
 
-def _to_detect(workers: list[str], variables: Mapping[str, Any], detect: bool) -> list[str]:
+def _to_detect(limit: set[str], variables: Mapping[str, Any], detect: bool) -> list[str]:
     """`detect` is worker_labels_detect as the play sees it. False spares a look at each host's own."""
-    declared = inventory.declared_products(variables["groups"])
-    checked = _with_detection([host for host in workers if host in declared], variables) if detect else set()
-    return [host for host in workers if host not in declared or host in checked]
+    groups = variables["groups"]
+    hosts = [host for host in inventory.masters(groups) + inventory.workers(groups) if host in limit]
+    probed = _always_probed(groups, variables)
+    if detect:
+        probed |= _with_detection([host for host in hosts if host not in probed], variables)
+    return [host for host in dict.fromkeys(hosts) if host in probed]
+
+
+def _always_probed(groups: inventory.Groups, variables: Mapping[str, Any]) -> set[str]:
+    """Undeclared workers; and masters, whose host names may lead to their Nodes, if we log in to them anyway."""
+    masters = [] if _has_kubeconfig(variables) else inventory.masters(groups)
+    return {*masters, *inventory.workers(groups)} - inventory.declared_products(groups).keys()
 
 
 def _with_detection(hosts: list[str], variables: Mapping[str, Any]) -> set[str]:

@@ -42,7 +42,8 @@ class Fleet:
         server.add_nodes(node(name, address=address) for name, address in addresses.items())
         self.inventory = server.directory / "inventory.ini"
         self.inventory.write_text(
-            f"[all:vars]\nworker_labels_detect=false\nnpuops_kubeconfig={server.kubeconfig}\n[{PRODUCT}]\n"
+            f"[all:vars]\nansible_connection=local\nworker_labels_detect=false\n"
+            f"npuops_kubeconfig={server.kubeconfig}\n[{PRODUCT}]\n"
             + "".join(f"{name} ansible_host={address}\n" for name, address in addresses.items())
         )
 

@@ -94,13 +94,13 @@ def _noded(host: str, value: object) -> bool | None:
     try:
         return None if str(value).lower() == "auto" else bool(boolean(value))
     except TypeError as error:
-        raise NpuopsError(f"{host}: worker_labels_noded is {value!r}", "Set it to auto, true or false.") from error
+        raise NpuopsError(f'{host}: worker_labels_noded is "{value}"', "Set it to auto, true or false.") from error
 
 
 def _table(host: str, version: str | None) -> str | None:
     if version and table_for(version) is None:
         raise NpuopsError(
-            f"{host}: npuops_mindcluster_version is {version!r}, which is no MindCluster release",
+            f'{host}: npuops_mindcluster_version is "{version}", which is no MindCluster release',
             "Give one such as 7.1.RC1 or 26.0.0.",
         )
     return table_for(version) if version else None

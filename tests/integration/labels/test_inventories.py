@@ -1,5 +1,7 @@
 """Inventories as people write them, and as the survey writes them."""
 
+import socket
+
 import pytest
 import yaml
 
@@ -53,8 +55,21 @@ def nodes(fleet):
 def test_every_spelling_gives_the_same_labels(fleet, nodes, name):
     path = fleet.folder / name
     path.write_text(INVENTORIES[name])
-    fleet.run(inventory=path, worker_labels_detect=False, **fleet.variables).succeeded()
+    fleet.run(inventory=path, worker_labels_detect=False, ansible_connection="local", **fleet.variables).succeeded()
     assert fleet.labels() == nodes
+
+
+def test_a_master_is_found_by_the_name_that_it_gives_for_itself(fleet):
+    fleet.add("alias", "master", hardware="atlas_300i", registered=False)
+    fleet.server.add_nodes([node(socket.gethostname().lower())])
+    fleet.run().succeeded()
+    assert list(fleet.labels().values()) == [MASTER]
+
+
+def test_an_inventory_that_ansible_cannot_parse_is_an_error(fleet):
+    path = fleet.folder / "tabs.yml"
+    path.write_text("worker:\n\thosts:\n\t\tnpu01:\n")
+    assert "parse" in fleet.run(inventory=path, **fleet.variables).failed().text
 
 
 def test_an_ascend_deployer_inventory_works_unchanged(fleet, nodes):

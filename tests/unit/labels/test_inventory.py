@@ -55,6 +55,11 @@ def test_the_users_own_groups_are_fine(groups):
     assert check_inventory(groups) is None
 
 
+def test_an_ascend_deployer_range_is_not_taken_for_one_host():
+    with pytest.raises(NpuopsError, match=r"192.0.2.1-192.0.2.9 is a range that only ascend-deployer expands"):
+        check_inventory({"worker": ["192.0.2.1-192.0.2.9"]})
+
+
 def test_a_misspelt_group_cannot_hide_a_second_product():
     with pytest.raises(NpuopsError, match="did you mean atlas_800i_a2"):
         check_inventory({"atlas_800t_a2": ["a"], "atlas_800I_a2": ["a"]})
@@ -131,7 +136,7 @@ CLUSTER = {"master": ["m1", "m2"], "worker": ["w1"], "atlas_300t": ["w2", "w3"]}
         (CLUSTER, "w1", "volcano", NOBODY),
         (CLUSTER, "m2 w1", "etcd", ["m2"]),
         (CLUSTER | {"etcd": ["e1"]}, "m1 e1", "control_plane", ["m1", "e1"]),
-        (CLUSTER, "m1 w1 w3", "detection", ["w1", "w3"]),
+        (CLUSTER, "m1 w1 w3", "detection", ["m1", "w1", "w3"]),
         (CLUSTER, "m1", "absent", NOBODY),
         ({"worker": ["w1"]}, "w1", "volcano", ["w1"]),
         ({}, "", "coordinator", ["localhost"]),

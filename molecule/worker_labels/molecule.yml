@@ -1,0 +1,4 @@
+---
+scenario:
+  name: worker_labels
+  test_sequence: [prepare, converge, idempotence, verify]
