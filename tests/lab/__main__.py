@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import argparse
-import os
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, nullcontext
+from typing import Any
 
 from tests.lab import downloads, npus
 from tests.lab.cluster import DEFAULT, Lab
+from tests.lab.demo import demo
 from tests.lab.spec import MIXED, LabError, Machine, Spec
 
 
 def main() -> int:
     options = _parser().parse_args()
+    # So that a `timeout` takes the lab down as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     running = Lab.running(DEFAULT)
+    if options.action == "demo":
+        return demo(options.keep)
     if options.action == "up":
         lab = Lab(_spec(options), DEFAULT)
         lab.up(lasting=True)
@@ -33,7 +39,7 @@ def main() -> int:
 
 def _run(lab: Lab, node: str | None, command: list[str]) -> int:
     if not node:
-        return subprocess.call([*lab.ansible.prefix, *command], env={**os.environ, **lab.environment})
+        return lab.call(*command)
     if node not in lab.nodes:
         raise LabError(f"there is no node '{node}'. Choose from {', '.join(lab.nodes)}.")
     return subprocess.call(lab.nodes[node].command(*command))
@@ -47,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
     shape.add_argument(
         "--size", type=_size, nargs="+", default=[(96, 256)], metavar="CORESxGIB", help="of all masters, or of each"
     )
-    products = {"choices": npus.HARDWARE, "metavar": "PRODUCT"}
+    products: dict[str, Any] = {"choices": npus.HARDWARE, "metavar": "PRODUCT"}
     shape.add_argument("--workers", nargs="*", **products, help="declared in the inventory (default: two products)")
     shape.add_argument("--detected", nargs="*", **products, help="left to detection (default: one)")
     shape.add_argument("--master-product", **products, help="make the last master a worker too")
@@ -58,6 +64,8 @@ def _parser() -> argparse.ArgumentParser:
     actions = parser.add_subparsers(dest="action", required=True)
     actions.add_parser("up", parents=[shape], help="start a lab and leave it running")
     actions.add_parser("down", help="take it down, and clean up after any lab that crashed")
+    showing = actions.add_parser("demo", help="run site.yml and verify.yml on a new lab, and show the result")
+    showing.add_argument("--keep", action="store_true", help="leave the lab up")
     run = actions.add_parser("run", parents=[shape], help="run a command against it, or else against a passing one")
     run.add_argument("--node", help="run on this node as root, not on the controller")
     run.add_argument("--only-ssh", action="store_true", help="cut the controller off from all but SSH")
@@ -90,3 +98,5 @@ if __name__ == "__main__":
         sys.exit(main())
     except LabError as error:
         sys.exit(f"lab: {error}")
+    except KeyboardInterrupt:
+        sys.exit("lab: interrupted")

@@ -17,7 +17,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -103,7 +103,8 @@ class Lab:
 
     def up(self, lasting: bool = False) -> None:
         """Start the cluster. Unless `lasting`, it ends with this process, however that ends."""
-        _check_machine(self.spec)
+        if cgroups.IS_V2 and self.spec.minor < 19:
+            raise LabError(f"{self.spec.version} needs cgroup v1. Boot with systemd.unified_cgroup_hierarchy=0.")
         lock = self._claim_directory()
         try:
             self._start_hosts(self._lifeline(lasting), lock)
@@ -134,6 +135,10 @@ class Lab:
             "KUBECONFIG": str(self.kubeconfig),
             "PATH": os.pathsep.join([str(BIN), str(downloads.kubernetes(self.spec.version)), os.environ["PATH"]]),
         }
+
+    def call(self, *command: str) -> int:
+        """Run a command on the controller, with this process's input and output, and return its status."""
+        return subprocess.call([*self.ansible.prefix, *command], env={**os.environ, **self.environment})
 
     def inventory(self) -> dict[str, Any]:
         """Return the inventory as a user would write it. Tests may change their copy."""
@@ -188,7 +193,7 @@ class Lab:
         _remove_crashed()
         with _locked(LABS):
             if self.directory.exists():
-                raise LabError(f"the lab '{self.directory.name}' is already up. Take it down first.")
+                raise LabError(f"the lab '{self.directory.name}' is already up. Run: python -m tests.lab down")
             self.directory.mkdir(mode=0o700)
             return self._descriptors.enter_context(_locked(self.directory))
 
@@ -294,20 +299,19 @@ def _configure_address(host: Host) -> None:
 
 
 def _each(action: Callable[[T], None], items: Iterable[T]) -> None:
+    """Act on all at once. The first failure is raised without waiting for the rest, which end with their hosts."""
     pool = ThreadPoolExecutor(32)
-    list(pool.map(action, items))
-    pool.shutdown()
+    for future in as_completed([pool.submit(action, item) for item in items]):
+        future.result()
 
 
-def _check_machine(spec: Spec) -> None:
+def _check_machine() -> None:
     if os.geteuid() != 0:
         raise LabError("the lab creates namespaces and control groups, which needs root. Run it with sudo.")
     if platform.machine() != "x86_64":
         raise LabError(f"the lab's programs are built for x86_64, and this machine is {platform.machine()}.")
     if missing := [package for program, package in NEEDS.items() if not shutil.which(program)]:
         raise LabError(f"the lab runs on Debian and lacks packages. Run: apt-get install {' '.join(missing)}")
-    if cgroups.IS_V2 and spec.minor < 19:
-        raise LabError(f"the kubelet of {spec.version} needs cgroup v1. Boot with systemd.unified_cgroup_hierarchy=0.")
 
 
 @contextmanager
@@ -321,6 +325,7 @@ def _locked(directory: Path, flags: int = 0) -> Iterator[int]:
 
 
 def _remove_crashed() -> None:
+    _check_machine()
     LABS.mkdir(parents=True, exist_ok=True)
     with _locked(LABS):
         for directory in LABS.iterdir():

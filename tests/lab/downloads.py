@@ -50,6 +50,18 @@ def python(minor: str) -> Path:
     return conda(f"python={minor}") / "bin/python"
 
 
+def virtualenv(group: str) -> Path:
+    """Return the bin directory of an environment with one of pyproject.toml's dependency groups, as pinned."""
+    pins = Path(__file__).parents[1] / f"pins/{group}.txt"
+    interpreter = python("3.13" if group == "newest-core" else "3.11")
+
+    def install(directory: Path) -> None:
+        _run(interpreter, "-m", "venv", directory)
+        _run(directory / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "--requirement", pins)
+
+    return cached((group, hashlib.sha256(pins.read_bytes()).hexdigest()[:8]), install) / "bin"
+
+
 def conda(*specs: str) -> Path:
     """Return a prefix with these conda-forge packages and what they need."""
 

@@ -41,15 +41,13 @@ class Kubeadm:
 
     def start_master(self, master: Host) -> None:
         """Return once the master serves and its Node is registered."""
-        skipped = "preflight,etcd,addon"
         if master != self._masters[0]:
-            skipped += ",bootstrap-token"
             self._copy(
                 master, *(f"{name}.{part}" for name in AUTHORITIES for part in ("crt", "key")), "sa.key", "sa.pub"
             )
         members = ",".join(f"{member.name}=https://{member.address}:2380" for member in self._masters)
         self._init(master, "phase", "etcd", "local", etcd_args={"initial-cluster": members})
-        self._init(master, f"--skip-phases={skipped}")
+        self._init(master, "--skip-phases=preflight,etcd,addon")
 
     def prepare_worker(self, worker: Host) -> None:
         """Issue the kubelet's certificate directly, which spares the polling of a TLS bootstrap."""

@@ -48,7 +48,8 @@ SERVICES = {
     "kubelet": """
         until [ -f /var/lib/kubelet/config.yaml ]; do sleep 0.1; done
         . /var/lib/kubelet/kubeadm-flags.env
-        kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf $KUBELET_KUBEADM_ARGS""",
+        kubelet $KUBELET_KUBEADM_ARGS \
+            --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf""",
 }
 
 

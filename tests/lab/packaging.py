@@ -1,0 +1,48 @@
+"""The collection as users get it: cloned, built and installed away from this checkout."""
+
+from __future__ import annotations
+
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+from tests.lab.ansible import REPOSITORY, Controller
+
+SHIPPED = ("CHANGELOG.md", "LICENSE", "README.md", "docs/", "meta/", "playbooks/", "plugins/", "roles/")
+
+
+def files() -> list[str]:
+    """Return what a commit of everything would hold."""
+    listing = _git(REPOSITORY, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
+    return sorted({name for name in listing if (REPOSITORY / name).exists()})
+
+
+def clone(directory: Path, leave_out: tuple[str, ...] = ()) -> Path:
+    """Make a git repository of the work tree, uncommitted changes included."""
+    for name in files():
+        if not name.startswith(leave_out):
+            (directory / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPOSITORY / name, directory / name, follow_symlinks=False)
+    _git(directory, "init", "--quiet")
+    _git(directory, "add", "--all")
+    _git(directory, "-c", "user.name=lab", "-c", "user.email=lab@lab.invalid", "commit", "--no-gpg-sign", "-m", "Copy")
+    return directory
+
+
+def build(controller: Controller, source: Path, directory: Path) -> Path:
+    controller.run("ansible-galaxy", "collection", "build", str(source), f"--output-path={directory}").succeeded()
+    (tarball,) = directory.glob("npuops-cluster-*.tar.gz")
+    return tarball
+
+
+def install(controller: Controller, source: Path | str, directory: Path) -> Controller:
+    """Install a tarball or a git URL, and return a controller that knows that copy alone and has no ansible.cfg."""
+    directory.mkdir()
+    installed = replace(controller, cwd=directory, env={"ANSIBLE_COLLECTIONS_PATH": str(directory / "collections")})
+    installed.run("ansible-galaxy", "collection", "install", "--offline", str(source)).succeeded()
+    return installed
+
+
+def _git(directory: Path, *arguments: str) -> str:
+    return subprocess.run(["git", *arguments], cwd=directory, check=True, stdout=subprocess.PIPE, text=True).stdout
