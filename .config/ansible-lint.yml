@@ -1,0 +1,5 @@
+---
+profile: production
+offline: true
+exclude_paths:
+  - collections/
