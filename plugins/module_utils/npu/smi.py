@@ -28,7 +28,8 @@ def find_npu_smi(path: str | None) -> str | None:
 
 def run_npu_smi(program: str, timeout: float, arguments: list[str]) -> Answer:
     try:
-        process = subprocess.Popen(
+        # Ansible's run_command has no timeout.
+        process = subprocess.Popen(  # pylint: disable=ansible-bad-function
             [program, *arguments],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

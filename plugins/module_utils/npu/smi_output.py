@@ -73,11 +73,11 @@ def generation_of(name: str, has_phy_id: bool) -> str | None:
     for pattern, generation in _NAME_RULES:
         if re.match(pattern, model):
             return generation
-    if model == "910" or model.startswith("910_"):
-        # Only A3 spells out Ascend910, and only A3's table has the Phy-ID column.
-        return "A3" if has_phy_id or model != name else "910-gen1"
+    if name.upper() == "ASCEND910":
+        # The bare name is A3's, but only beside the Phy-ID column, which no other table has.
+        return "A3" if has_phy_id else None
     if model.startswith("910"):
-        return "A3" if has_phy_id and model.startswith("910C") else "910-gen1"
+        return "A3" if has_phy_id or model.startswith("910_") else "910-gen1"
     return None
 
 

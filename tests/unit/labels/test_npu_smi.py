@@ -49,12 +49,12 @@ def test_public_board_and_product_queries(name):
     [
         *[(name, "910-gen1") for name in ("910", "910A", "910B", "910ProB", "910PremiumA", "Ascend 910A")],
         *[(name, "A2") for name in ("910B1", "910B2C", "910B4-1", "A2G3", "Ascend910B3")],
-        *[(name, "A3") for name in ("Ascend910", "Ascend910_9392")],
+        ("Ascend910_9392", "A3"),
         *[(name, "310P") for name in ("310P3", "I2", "Ascend310P1")],
         ("310B4", "310B"),
         ("310", "310"),
         ("Ascend950PR", "A5"),
-        *[(name, None) for name in ("xxx", "920A", "Ascend960")],
+        *[(name, None) for name in ("xxx", "920A", "Ascend960", "Ascend910")],
     ],
 )
 def test_names(name, generation):
