@@ -11,6 +11,7 @@ from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.labels.wanted import MASTER_LABELS
 from ..plugin_utils.sizing.load import find_volcano, load_plan
 from ..plugin_utils.sizing.plan import Plan
+from ..plugin_utils.sizing.resources import has_room_for
 from ..plugin_utils.sizing.tiers import VOLCANO
 from ..plugin_utils.volcano.deployment import ORIGINAL, Deployment
 from ..plugin_utils.volcano.resize import Change, Resize
@@ -60,7 +61,17 @@ class ActionModule(ClusterAction):
         for values in helm:
             self.say(values)
         absent = [name for name in VOLCANO if all(deployment.component != name for deployment in deployments)]
-        lines = [*resize.lines, *helm, *(f"{name} is not deployed in {namespace}: skipped" for name in absent)]
+        too_big = [
+            f"{change.deployment.name} asks for more than any Node has room for. To lower that, see docs/tuning.md."
+            for change in changes
+            if plan and not change.summary and not has_room_for(plan.cluster, change.deployment.component)
+        ]
+        lines = [
+            *resize.lines,
+            *helm,
+            *too_big,
+            *(f"{name} is not deployed in {namespace}: skipped" for name in absent),
+        ]
         return {
             "changed": resize.changed,
             "failed": bool(problems),

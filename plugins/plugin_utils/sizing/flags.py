@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from ...module_utils.errors import NpuopsError
+from ...module_utils.static_pod.guards import QUOTA
 from ...module_utils.text import human_bytes
 from ..static_pod.known_flags import has_flag
 from ..static_pod.manifest import API_SERVER, ETCD
@@ -22,7 +23,6 @@ SHUTDOWN_FLAGS = {
     "shutdown-send-retry-after": ("true", "a stopping server sends clients on instead of waiting for them"),
     "shutdown-watch-termination-grace-period": ("2s", "a stopping server ends its watches instead of being killed"),
 }
-QUOTA = "quota-backend-bytes"
 MODE = "auto-compaction-mode"
 RETENTION = "auto-compaction-retention"
 

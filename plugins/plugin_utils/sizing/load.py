@@ -136,7 +136,9 @@ class _Reader:
         pods = pods_on(self._api, name)
         static_pods = self._static_pods(host, pods)
         is_master = API_SERVER in static_pods or host in self._hosts[API_SERVER] or _has_master_label(node)
-        runs_jobs = host in self._workers or _looks_like_worker(node)
+        # Where the inventory speaks for a host, its worker labels are only what worker_labels will set or remove.
+        labelled = WORKER_LABELS.items() <= node_labels(node).items()
+        runs_jobs = _has_npus(node) or (host in self._workers if host and self._workers else labelled)
         # Labels that this collection is about to set count already, so that their arrival moves nothing.
         coming = {**(MASTER_LABELS if is_master else {}), **(WORKER_LABELS if runs_jobs else {})}
         return Machine(
@@ -254,7 +256,6 @@ def _has_master_label(node: Json) -> bool:
     return any(key in node_labels(node) for key in _MASTER_SELECTORS)
 
 
-def _looks_like_worker(node: Json) -> bool:
+def _has_npus(node: Json) -> bool:
     capacity = amounts(node.get("status", {}).get("capacity"))
-    has_npus = any(count and resource.startswith("huawei.com/") for resource, count in capacity.items())
-    return has_npus or WORKER_LABELS.items() <= node_labels(node).items()
+    return any(count and resource.startswith("huawei.com/") for resource, count in capacity.items())

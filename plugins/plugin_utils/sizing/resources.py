@@ -46,12 +46,16 @@ def _crowded(cluster: Cluster, machine: Machine) -> bool:
     return not all(_fits(cluster, machine, resource)(0) for resource in RESOURCES)
 
 
+def _computed(name: str, resource: str, position: int) -> int:
+    return along(position, resource, lambda tier: tier.request(name, resource))
+
+
 def _request(name: str, component: Component, resource: str, position: int) -> int:
     overrides = component.overrides
     if resource in overrides.requests:
         explicit = overrides.requests[resource]
         return explicit if explicit is not None else overrides.limits.get(resource, component.limits.get(resource)) or 0
-    computed = along(position, resource, lambda tier: tier.request(name, resource))
+    computed = _computed(name, resource, position)
     return max(component.request(resource), min(computed, overrides.limits.get(resource) or computed))
 
 
@@ -113,6 +117,8 @@ def _values(
                 reason += "; the present value is higher, and is kept"
             elif request < wanted and request == overrides.limits.get(resource):
                 reason += "; held to your limit"
+            elif request < wanted and request > _computed(name, resource, position):
+                reason += f"; left at {spoken(resource, request)} {where}"
             elif request < wanted:
                 reason += f"; fitted to {spoken(resource, request)} {where}"
             yield _value("requests", resource, present, request, reason)

@@ -9,9 +9,10 @@ from ...module_utils.load.metrics import samples
 from ...module_utils.quantity import millicores
 from ...module_utils.static_pod.cgroup import Cgroup
 from ..kube.api import ApiError, Json, KubeApi
-from ..sizing.fit import amounts, container_requests, pod_requests
+from ..sizing.fit import amounts, container_requests, mirror_pod, pod_requests
 from ..sizing.plan import Target
 from ..sizing.value import spoken
+from ..static_pod.manifest import Manifest
 from .report import WARNING, Finding, Usage
 
 # Nearly every limited process is throttled now and then, as while it starts.
@@ -20,8 +21,11 @@ THROTTLED_PERIODS = 10
 _PERIODS, _THROTTLED = "container_cpu_cfs_periods_total", "container_cpu_cfs_throttled_periods_total"
 
 
-def requested(pods: list[Json]) -> int:
-    return sum(pod_requests(pod["spec"])["cpu"] for pod in pods)
+def requested(pods: list[Json], manifests: Mapping[str, Manifest]) -> int:
+    """A manifest that was read stands for its mirror pod, which may be stale."""
+    mirrors = [mirror_pod(pods, component) for component in manifests]
+    current = [*(pod for pod in pods if pod not in mirrors), *(manifest.pod for manifest in manifests.values())]
+    return sum(pod_requests(pod["spec"])["cpu"] for pod in current)
 
 
 def usage(target: Target, container: Json, cgroup: Cgroup | None, all_requests: int) -> Usage:
@@ -63,8 +67,8 @@ def throttling_from_kubelet(api: KubeApi, pod: Json, container: Json) -> Cgroup 
         text = api.text(f"/api/v1/nodes/{pod['spec']['nodeName']}/proxy/metrics/cadvisor") if limit else ""
         found = samples(text.splitlines(), (_PERIODS, _THROTTLED))
         counts = {name: int(value) for name, labels, value in found if own.items() <= labels.items()}
-        if counts:
+        if counts.get(_PERIODS):  # none yet in its first sample of a new container
             return Cgroup(
-                cpu_limit_millicores=limit, periods=counts.get(_PERIODS, 0), throttled_periods=counts.get(_THROTTLED, 0)
+                cpu_limit_millicores=limit, periods=counts[_PERIODS], throttled_periods=counts.get(_THROTTLED, 0)
             )
     return None

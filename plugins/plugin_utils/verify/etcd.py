@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ...module_utils.etcd.plan import NEAR_QUOTA
 from ...module_utils.text import human_bytes
 from .report import FAULT, WARNING, Finding, Member
-
-NEAR_QUOTA = 0.8
 
 
 def members(result: Mapping[str, Any]) -> list[Member]:

@@ -137,7 +137,7 @@ class _Gatherer:
         pods = pods_on(self._action.api, node["metadata"]["name"])
         load = self._hosts.get(name, {}).get("load", {})
         cgroups = {container: Cgroup(**one) for container, one in load.get("containers", {}).items()}
-        total = cpu.requested(pods)
+        total = cpu.requested(pods, {part: file[0] for (owner, part), file in self._files.items() if owner == host})
         components: list[Usage] = []
         for target in plan.targets:
             for container, cgroup in self._instances(target, host, name, deployments, pods, cgroups):

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 
+from ...module_utils.etcd.plan import NEAR_QUOTA
 from ...module_utils.text import human_bytes
 from ..inventory import some
 from ..sizing.tiers import STATIC_PODS, VOLCANO
 from . import words
-from .etcd import NEAR_QUOTA
 from .report import DRIFT, FAULT, LEVELS, Budget, Finding, Member, Report, Worker
 
 _COLOURS = {name: f"c{index}" for index, name in enumerate((*STATIC_PODS, *VOLCANO))}

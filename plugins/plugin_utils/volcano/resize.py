@@ -95,7 +95,7 @@ class Resize:
             self._amend(deployment, lambda now: now.settle(self.reverting))
             return
         self.say(f"{deployment.name}: restoring the previous spec, as {failure}")
-        self._amend(deployment, Deployment.undo)
+        deployment = self._amend(deployment, Deployment.undo)
         relapse = self._failure(deployment)
         # Its own strategy would start the previous pod beside one that is slow to go.
         if relapse is None or not self._has_other_pods(deployment):
@@ -122,9 +122,9 @@ class Resize:
                 "Run again: the next run finishes or undoes the change.",
             ) from None
 
-    def _amend(self, deployment: Deployment, patch: Callable[[Deployment], Patch]) -> None:
+    def _amend(self, deployment: Deployment, patch: Callable[[Deployment], Patch]) -> Deployment:
         now = Deployment(deployment.component, self.api.get(deployment.path))
-        self._send(now, patch(now))
+        return self._send(now, patch(now))
 
     def _send(self, deployment: Deployment, patch: Patch) -> Deployment:
         try:

@@ -6,8 +6,9 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 
+from ...module_utils.errors import NpuopsError
 from ..kube.api import ApiError, Json, KubeApi
-from .deployment import Deployment
+from .deployment import Deployment, differences
 
 _POLL_SECONDS = 0.5
 # The scheduler tries again as soon as the old pod's room is free, and a refused pod is created again at once.
@@ -95,6 +96,11 @@ class Rollout:
     def _look(self) -> tuple[frozenset[str] | None, Trouble | None]:
         """The ready pods if the rollout is complete, and any trouble."""
         deployment = Deployment(self._deployment.component, self._api.get(self._deployment.path))
+        if any(differences(deployment.resources, self._deployment.resources)):
+            raise NpuopsError(
+                f"{deployment.name} was given other resources by something else during its rollout",
+                "If a controller such as Helm or Argo CD manages it, set the resources there. Otherwise run again.",
+            )
         if not deployment.observed:
             return None, None
         pods = current_pods(self._api, deployment)

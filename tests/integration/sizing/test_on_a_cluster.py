@@ -99,6 +99,7 @@ def test_verify_names_a_stale_process_a_hand_edit_a_removed_label_and_throttling
     assert "which is not a request of 36000m" in run.text
     assert "on worker1: The label accelerator-type=module-910b-8 is missing" in run.text
     assert f"{CONTROLLERS} on master1: Throttled by its CPU limit of 0.1 cores" in run.text
+    assert sum(usage["share"] for usage in report["masters"][0]["components"]) <= 1
     burner = report["masters"][0]["components"][-1]
     assert burner["throttled_periods"] > burner["periods"] / 2
 

@@ -1,12 +1,14 @@
 """The plan's reading of a cluster, and Volcano's patches, against a real API server with no kubelet."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.lab import ansible, volcano
 from tests.lab.apiserver import ApiServer, node
 from tests.lab.volcano import CONTROLLERS, DEPLOYMENTS, SCHEDULER
+from tests.lab.waiting import wait_for
 
 MASTER = {"node-role.kubernetes.io/control-plane": "", "masterselector": "dls-master-node"}
 PODS = "/api/v1/namespaces/kube-system/pods"
@@ -195,3 +197,23 @@ def test_overrides_reach_their_own_hosts_whatever_the_limit(bare, tmp_path):
     plan = {(row["component"], row["name"], row["where"]): row["planned"] for row in rows}
     assert [plan["kube-apiserver", "requests.cpu", host] for host in masters] == ["35000m", "12000m"]
     assert [plan["etcd", "--quota-backend-bytes", host] for host in masters] == ["5000000000"] * 2
+
+
+def test_a_size_that_something_else_puts_back_is_not_reported_as_done(bare):
+    bare.master()
+    bare.deploy(volcano.deployment(SCHEDULER))
+    template = bare.get()["spec"]["template"]
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(bare.run, volcano_sizing_wait=True)
+        wait_for("the patch", lambda: bare.resources() == TUNED)
+        bare.api.request("PATCH", f"{DEPLOYMENTS}/{SCHEDULER}", {"spec": {"template": template}})
+    assert "given other resources by something else" in running.result().failed().text
+
+
+def test_a_master_too_small_for_the_vendors_size_changes_nothing_and_says_so(bare):
+    bare.master(cores=2)
+    bare.deploy()
+    run = bare.run("-v", volcano_sizing_wait=True).succeeded()
+    assert run.changed == 0
+    assert "left at 5.5 cores as no Node that it may run on is large enough" in run.text
+    assert "volcano-scheduler asks for more than any Node has room for" in run.text

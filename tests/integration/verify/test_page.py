@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.lab import ansible, browser, labels
-from tests.lab.apiserver import ApiServer, node
+from tests.lab.apiserver import ApiServer, free_port, node
 
 MARKUP = "<img src=x onerror=document.title='run'></td><script>document.title='run'</script>{{ 7 * 7 }}\x1b[2J"
 PRODUCTS = ("atlas_800t_a2", "atlas_800t_a2", "atlas_800i_a2", "atlas_900_a3_superpod")
@@ -85,3 +85,11 @@ def test_an_api_that_does_not_answer_replaces_the_last_report(server, tmp_path):
     run, report = verify(server, inventory, tmp_path, npuops_kubeconfig=tmp_path / "absent.conf")
     assert "Not healthy: 1 fault" in run.failed().text
     assert "absent.conf" in report["findings"][0]["text"]
+
+
+def test_an_unreachable_master_is_a_fault_and_the_rest_is_still_reported(server, tmp_path):
+    server.add_nodes([node("m1", labels=labels.MASTER)])
+    master = {"m1": {"ansible_host": "127.0.0.1", "ansible_port": free_port()}}
+    run, report = verify(server, fleet(server, 4) | {"master": {"hosts": master}}, tmp_path)
+    assert "FAULT host on m1: It could not be read" in run.failed().text
+    assert len(report["workers"]) == 4
