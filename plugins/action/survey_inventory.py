@@ -22,8 +22,8 @@ class ActionModule(ClusterAction):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         groups = surveyed_groups(self.task_vars["groups"])
         placed = {host.name: survey.place(host) for host in read_hosts(self, groups) if host.worker}
-        roles = {"master": inventory.masters(groups), "etcd": inventory.members(groups, "etcd"), "worker": [*placed]}
-        variables = {host: self._copied_variables(host) for host in inventory.members(roles, *roles)}
+        roles = {"master": inventory.masters(groups), "etcd": inventory.members(groups, "etcd")}
+        variables = {host: self._copied_variables(host) for host in (*inventory.members(roles, *roles), *placed)}
         dest, text = Path(args["dest"]).absolute(), survey.render(variables, roles, placed)
         try:
             result = self._write(dest, text)

@@ -59,7 +59,7 @@ def _check_declared(product: Product, host: Host, architecture: str) -> Verdict:
             message = f"it has {host.npu['chip_count']} of the {product.chips} chips of {product.group}."
             findings.append(Finding("hardware", message))
     if doubt:
-        findings.append(Finding("unverified", f"taken as declared ({product.group}) but unverified: {doubt}."))
+        findings.append(Finding("unverified", f"taken as declared, but unverified: {doubt}."))
     return Verdict((product.group,), product.generation, findings)
 
 

@@ -11,6 +11,7 @@ from ..inventory import some
 from .model import Finding, NodePlan
 
 _MOST_ENTRIES = 30
+_MOST_OF_A_KIND = 10
 
 
 def changes(plans: Sequence[NodePlan]) -> list[dict[str, Any]]:
@@ -74,14 +75,14 @@ def report(plans: Sequence[NodePlan], check_mode: bool) -> list[str]:
 
 
 def _lines(found: Mapping[Finding, list[str]], most_hosts: int) -> list[str]:
-    """One line a finding. Past a screenful of one kind, the other hosts are only named."""
+    """One line a finding. Past a few of one kind, the other hosts are only named."""
     by_kind = defaultdict(list)
     for finding, hosts in found.items():
         by_kind[finding.kind].append((finding, hosts))
     lines = []
     for kind, entries in by_kind.items():
-        lines += [f"{some(hosts, most_hosts)}: {finding.message}" for finding, hosts in entries[:_MOST_ENTRIES]]
-        rest = dict.fromkeys(host for _, hosts in entries[_MOST_ENTRIES:] for host in hosts)
+        lines += [f"{some(hosts, most_hosts)}: {finding.message}" for finding, hosts in entries[:_MOST_OF_A_KIND]]
+        rest = dict.fromkeys(host for _, hosts in entries[_MOST_OF_A_KIND:] for host in hosts)
         if rest:
             lines.append(f"{some(rest, most_hosts)}: more of the kind '{kind}', which -v lists.")
     return lines

@@ -71,8 +71,9 @@ def render(
     blocks: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for host, placement in placed.items():
         blocks[placement.group][placement.remark].append(host)
-    groups = {role: {"": list(hosts)} for role, hosts in roles.items() if hosts}
-    groups |= {group: blocks[group] for group in (*PRODUCTS, UNSETTLED) if group in blocks}
+    of_workers = {group: blocks[group] for group in (*PRODUCTS, UNSETTLED) if group in blocks}
+    lines += ["    worker:", "      children:", *(f"        {group}:" for group in of_workers)]
+    groups = {**{role: {"": list(hosts)} for role, hosts in roles.items() if hosts}, **of_workers}
     for group, by_remark in groups.items():
         lines += [f"    {group}:", "      hosts:"]
         for remark, hosts in sorted(by_remark.items()):

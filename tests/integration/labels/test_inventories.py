@@ -93,9 +93,10 @@ def test_the_survey_writes_an_inventory_that_labels_the_fleet(fleet):
 
     fleet.run(playbook="survey.yml", npuops_survey_file=str(path)).succeeded()
     text = path.read_text()
-    assert {name: set(group["hosts"]) for name, group in yaml.safe_load(text)["all"]["children"].items()} == {
+    groups = yaml.safe_load(text)["all"]["children"]
+    assert set(groups.pop("worker")["children"]) == set(groups) - {"master"}
+    assert {name: set(group["hosts"]) for name, group in groups.items()} == {
         "master": {"master1"},
-        "worker": {"007", "cards", "half", "mistaken", "away"},
         "atlas_900_a3_superpod": {"007"},
         "atlas_310p": {"cards"},
         "atlas_300t": {"mistaken"},

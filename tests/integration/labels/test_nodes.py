@@ -61,6 +61,14 @@ def test_a_label_that_a_pod_needs_is_kept_unless_forced(fleet):
     assert fleet.labels() == dict.fromkeys(["selector", "affinity", "finished"], right)
 
 
+def test_pods_are_respected_when_many_nodes_change(fleet):
+    for number in range(12):
+        fleet.add(f"npu{number}", "atlas_800t_a2", labels=worker("atlas_800_full"))
+    fleet.add_pod("train", "npu7", nodeSelector={"accelerator-type": "module"})
+    fleet.run().succeeded()
+    assert [name for name, labels in fleet.labels().items() if labels != worker("atlas_800t_a2")] == ["npu7"]
+
+
 def test_a_late_node_is_waited_for_and_a_missing_one_is_not_created(fleet):
     fleet.add("early", "atlas_300i")
     fleet.add("late", "atlas_300i", registered=False)
@@ -116,3 +124,13 @@ def test_the_role_works_in_the_users_own_play(fleet, play, labelled):
     wanted = {"master1": MASTER, "declared": worker("atlas_310p") | noded, "detected": worker("atlas_300i") | noded}
     assert fleet.labels() == {name: wanted[name] if name in labelled else {} for name in [*wanted, "mistaken"]}
     assert "mistaken: conflict" in run.text
+
+
+def test_a_host_that_dropped_out_of_the_users_play_is_still_labelled(fleet):
+    del fleet.variables["worker_labels_detect"]
+    fleet.add("away", "atlas_300i")
+    fleet.add("here", "atlas_300i", hardware="atlas_300i")
+    play = {"hosts": "all", "gather_facts": False, "pre_tasks": [{"ansible.builtin.ping": {}}]}
+    run = fleet.run(playbook=[{**play, "roles": ["npuops.cluster.worker_labels"]}])
+    assert fleet.labels() == dict.fromkeys(["away", "here"], worker("atlas_300i"))
+    assert "away: taken as declared, but unverified" in run.text

@@ -159,5 +159,5 @@ def test_a_large_fleet_reads_short_and_still_names_every_bad_host():
     assert len(summary.diff(summary.changes(plans))) == 31
     assert len(summary.report(plans, check_mode=False)) == 3
     problems = summary.problems(plans)
-    assert len(problems) == 31
+    assert len(problems) == 11
     assert {host for line in problems for host in line.split(":")[0].split(", ")} == {f"bad{n}" for n in range(99)}
