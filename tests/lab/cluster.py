@@ -17,9 +17,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -225,8 +225,9 @@ class Lab:
             with self.network():
                 subprocess.run(["ip", *cable, str(host.pid)], check=True)
             _configure_address(host)
-            # The kubelet takes its address from the default route. The switch leads nowhere.
+            # Kubernetes expects a default route. The switch leads nowhere, and the rule says so at once.
             host.run("ip", "route", "add", "default", "via", self.switch.address)
+            host.run("ip", "rule", "add", "pref", "100", "not", "to", "10.0.0.0/8", "unreachable")
 
         _each(start, [self.controller, *self.nodes.values()])
 
@@ -300,9 +301,8 @@ def _configure_address(host: Host) -> None:
 
 def _each(action: Callable[[T], None], items: Iterable[T]) -> None:
     """Act on all at once. The first failure is raised without waiting for the rest, which end with their hosts."""
-    pool = ThreadPoolExecutor(32)
-    for future in as_completed([pool.submit(action, item) for item in items]):
-        future.result()
+    with ThreadPool(32) as pool:
+        list(pool.imap_unordered(action, items))
 
 
 def _check_machine() -> None:

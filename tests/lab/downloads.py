@@ -23,18 +23,22 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "npuo
 
 KUBERNETES = {
     "1.17": "1.17.5",
-    "1.20": "1.20.3",
+    # The kubelet of 1.20.3 takes over a minute to start its first static pod.
+    "1.20": "1.20.1",
     "1.25": "1.25.3",
     "1.30": "1.30.3",
     "1.33": "1.33.4",
     "1.34": "1.34.3",
 }
-ETCD_VERSIONS = ("3.4.3", "3.4.16", "3.5.16")
+# Where conda-forge has no kubectl of the same version.
+_KUBECTL = {"1.20.1": "1.20.3"}
 
 
 def kubernetes(minor: str) -> Path:
     """Return the directory with kubeadm, kubelet, kubectl and the control plane of a version such as "1.34"."""
-    return conda(*(f"kubernetes-{part}=={KUBERNETES[minor]}" for part in ("server", "node", "client"))) / "bin"
+    version = KUBERNETES[minor]
+    client = _KUBECTL.get(version, version)
+    return conda(f"kubernetes-server=={version}", f"kubernetes-node=={version}", f"kubernetes-client=={client}") / "bin"
 
 
 def etcd(version: str) -> Path:

@@ -46,7 +46,8 @@ SERVICES = {
     "sshd": "/usr/sbin/sshd -D -e",
     "containerd": "containerd",
     "kubelet": """
-        until [ -f /var/lib/kubelet/config.yaml ]; do sleep 0.1; done
+        until [ -f /var/lib/kubelet/config.yaml -a -f /etc/kubernetes/kubelet.conf ]; do sleep 0.1; done
+        export AWS_EC2_METADATA_DISABLED=true  # Old kubelets spend 20 s looking for a cloud.
         . /var/lib/kubelet/kubeadm-flags.env
         kubelet $KUBELET_KUBEADM_ARGS \
             --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf""",

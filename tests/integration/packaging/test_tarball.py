@@ -12,14 +12,14 @@ PRIVATE = """
     prod production.yml my-cluster.yml cluster.yml masters.yml workers.yml site-hosts.yml playbook.yml vars.yml
     group_vars/all.yml host_vars/master1.yml vault.yml secrets.yml .vault_pass .env id_rsa client.key ca.crt tls.pem
     snapshot.db ansible.log notes.txt site.yml.bak reports/verify.html __pycache__/x.pyc
-""".split()
+"""
 
 
 @pytest.mark.parametrize("core", ["oldest-core", "newest-core"])
 def test_the_tarball_holds_the_collection_and_nothing_else(core, tmp_path):
     clone = packaging.clone(tmp_path / "clone", leave_out=("tests/",))
     for directory in {clone, *((clone / name).parent for name in packaging.files() if name.count("/") < 4)}:
-        for name in PRIVATE:
+        for name in PRIVATE.split():
             path = directory / name
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,162 @@
+"""The main job on a fresh cluster, as one story told in order.
+
+It also proves the ways to run it: the changes come from ansible-core 2.16, installed from the tarball, through SSH
+alone, on hosts with Python 3.7. The second run comes from the newest core, installed from a git URL.
+"""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.full.control_plane import looking
+from tests.lab import downloads, packaging, volcano
+from tests.lab.cluster import Lab
+from tests.lab.spec import MIXED, Machine
+
+VARIABLES = {"npuops_cards": 10000}
+WORKER = {"node-role.kubernetes.io/worker": "worker", "workerselector": "dls-worker-node"}
+MASTER = {"masterselector": "dls-master-node"}
+ASCEND_910 = {**WORKER, "accelerator": "huawei-Ascend910"}
+LABELS = {
+    "master1": MASTER,
+    "worker1": {**ASCEND_910, "host-arch": "huawei-arm", "accelerator-type": "module-910b-8"},
+    "worker2": {**ASCEND_910, "host-arch": "huawei-x86", "accelerator-type": "module-910b-16"},
+    "worker3": {**WORKER, "host-arch": "huawei-arm", "accelerator": "huawei-Ascend310P"},
+}
+FLAGS = {
+    "kube-apiserver": {
+        "max-requests-inflight": "20000",
+        "max-mutating-requests-inflight": "2000",
+        "watch-cache": "true",
+    },
+    "etcd": {
+        "quota-backend-bytes": "8589934592",
+        "auto-compaction-mode": "periodic",
+        "auto-compaction-retention": "1h",
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with Lab(replace(MIXED, masters=(Machine("master1", "a200i_a2_box"),))) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def inventory(cluster):
+    """The master has NPUs, but is no worker until the last test."""
+    inventory = cluster.inventory()
+    del inventory["all"]["children"]["a200i_a2_box"]
+    return inventory
+
+
+@pytest.fixture(scope="module")
+def original(cluster):
+    return state(cluster)
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    return packaging.clone(tmp_path_factory.mktemp("clone"))
+
+
+@pytest.fixture(scope="module")
+def oldest(cluster, inventory, source, tmp_path_factory):
+    controller = replace(cluster.ansible, bin=downloads.virtualenv("oldest-core"), inventory=inventory)
+    directory = tmp_path_factory.mktemp("oldest")
+    return packaging.install(controller, packaging.build(controller, source, directory), directory / "installed")
+
+
+def state(cluster):
+    return {
+        "manifests": looking.files(cluster),
+        "pids": looking.pids(cluster),
+        "flags": {name: looking.flags(cluster.masters[0], name) for name in FLAGS},
+        "kubeadm": looking.kubeadm_configuration(cluster),
+        "labels": {node["metadata"]["name"]: node["metadata"]["labels"] for node in nodes(cluster)},
+        "volcano": [deployment["spec"] for deployment in cluster.api.get(volcano.DEPLOYMENTS)["items"]],
+        "kept": sorted(cluster.masters[0].path("/var/lib").glob("npuops/**/*")),
+    }
+
+
+def nodes(cluster):
+    return cluster.api.get("/api/v1/nodes")["items"]
+
+
+def added(before, after):
+    assert before.items() <= after.items()
+    return dict(after.items() - before.items())
+
+
+def added_labels(cluster, original):
+    return {name: added(original["labels"][name], labels) for name, labels in state(cluster)["labels"].items()}
+
+
+def test_hosts_have_python_3_7_without_pyyaml_and_a_user_who_is_not_root(oldest):
+    code = (
+        "import getpass, importlib.util as u, sys; print(sys.version_info[:2], u.find_spec('yaml'), getpass.getuser())"
+    )
+    task = {"command": {"argv": ["{{ ansible_python_interpreter }}", "-c", code]}}
+    run = oldest.playbook([{"hosts": "master1", "gather_facts": False, "tasks": [task]}], "-v").succeeded()
+    assert "(3, 7) None ansible" in run.output
+
+
+def test_check_mode_shows_the_changes_and_makes_none(cluster, original, oldest):
+    run = oldest.playbook("npuops.cluster.site", "--check", "--diff", variables=VARIABLES).succeeded()
+    additions = "\n".join(line for line in run.output.splitlines() if line.startswith("+"))
+    for flags in FLAGS.values():
+        for name, value in flags.items():
+            assert f"--{name}={value}" in additions
+    for expected in ("module-910b-8", "module-910b-16", "huawei-Ascend310P", "dls-master-node", "8Gi", "10000Mi"):
+        assert expected in additions
+    assert run.changed
+    assert state(cluster) == original
+
+
+def test_site_runs_through_ssh_alone(cluster, original, oldest):
+    with cluster.only_ssh():
+        assert cluster.call("kubectl", "get", "--raw=/readyz") != 0
+        assert oldest.playbook("npuops.cluster.site", variables=VARIABLES).succeeded().changed
+
+
+@pytest.mark.parametrize("component", FLAGS)
+def test_the_running_process_has_exactly_the_tiers_flags(cluster, original, component):
+    new = added(original["flags"][component], looking.flags(cluster.masters[0], component))
+    draining = {name for name in new if name.startswith("shutdown-")}
+    assert {name: value for name, value in new.items() if name not in draining} == FLAGS[component]
+    assert bool(draining) == (component == "kube-apiserver")
+
+
+@pytest.mark.parametrize(
+    ("component", "weight", "requests"),
+    [("kube-apiserver", "35000m", {"cpu": "35"}), ("etcd", "20000m", {"cpu": "20", "memory": "10000Mi"})],
+)
+def test_the_running_process_has_the_tiers_requests_and_no_limit(cluster, component, weight, requests):
+    assert looking.cpu_request(cluster.masters[0], component) == weight
+    pod = cluster.api.get(f"/api/v1/namespaces/kube-system/pods/{component}-master1")
+    assert volcano.resources_of(pod) == {"requests": requests}
+
+
+def test_volcano_has_rolled_out_with_its_own(cluster):
+    resources = volcano.resources_of(volcano.serving(cluster.api, volcano.SCHEDULER))
+    assert resources["requests"] == {"cpu": "20", "memory": "8Gi"}
+
+
+def test_nodes_have_exactly_their_products_labels(cluster, original):
+    assert added_labels(cluster, original) == LABELS
+
+
+def test_a_second_run_changes_and_restarts_nothing(cluster, inventory, source, tmp_path):
+    controller = replace(cluster.ansible, bin=downloads.virtualenv("newest-core"), inventory=inventory)
+    newest = packaging.install(controller, f"git+{source.as_uri()}", tmp_path / "installed")
+    before, scheduler = state(cluster), volcano.serving(cluster.api, volcano.SCHEDULER)
+    assert newest.playbook("npuops.cluster.site", variables=VARIABLES).succeeded().changed == 0
+    assert state(cluster) == before
+    assert volcano.serving(cluster.api, volcano.SCHEDULER)["status"] == scheduler["status"]
+
+
+def test_a_master_that_is_also_a_worker_gets_both_sets_of_labels(cluster, original):
+    cluster.ansible.playbook("site.yml", "--tags=worker_labels", variables=VARIABLES).succeeded()
+    both = {**MASTER, **ASCEND_910, "host-arch": "huawei-x86", "accelerator-type": "module-910b-8"}
+    assert added_labels(cluster, original) == {**LABELS, "master1": {**both, "server-usage": "infer"}}
