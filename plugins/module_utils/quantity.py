@@ -43,6 +43,11 @@ def amount(resource: str, quantity: object) -> int:
     return millicores(quantity) if resource == "cpu" else to_bytes(quantity)
 
 
+def same_quantity(resource: str, one: str | None, other: str | None) -> bool:
+    """None stands for absent."""
+    return one == other if one is None or other is None else amount(resource, one) == amount(resource, other)
+
+
 def format_amount(resource: str, value: int) -> str:
     """The inverse of `amount`, in the largest unit that is exact."""
     if resource == "cpu":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
+from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, ClassVar
@@ -19,6 +20,17 @@ from .settings import plain, role_settings
 _OLD_PYTHON = (
     r"SyntaxError|future feature annotations|requires (a minimum of )?Python|python[\d.]*: (No such file|not found)"
 )
+
+
+def python_fault(result: Mapping[str, Any]) -> NpuopsError | None:
+    """The real cause, where a module never ran for want of a Python that can run it."""
+    if not re.search(_OLD_PYTHON, f"{result.get('module_stdout')} {result.get('module_stderr')} {result.get('msg')}"):
+        return None
+    return NpuopsError(
+        "Its Python is missing, or too old for this collection or for this ansible-core",
+        "Install Python 3.9 or later there (3.7 is enough with ansible-core 2.16) "
+        "and name it in ansible_python_interpreter.",
+    )
 
 
 class HostAction(ActionBase):
@@ -63,12 +75,8 @@ class HostAction(ActionBase):
         name = f"npuops.cluster.{module}"
         result = dict(self._execute_module(module_name=name, module_args=args, task_vars=self.task_vars))
         result.pop("invocation", None)
-        if re.search(_OLD_PYTHON, f"{result.get('module_stdout')} {result.get('module_stderr')} {result.get('msg')}"):
-            raise NpuopsError(
-                "Its Python is missing, or too old for this collection or for this ansible-core",
-                "Install Python 3.9 or later there (3.7 is enough with ansible-core 2.16) "
-                "and name it in ansible_python_interpreter.",
-            )
+        if fault := python_fault(result):
+            raise fault
         return result
 
     def say(self, text: str) -> None:

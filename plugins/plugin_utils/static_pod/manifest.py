@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from ...module_utils.errors import NpuopsError
-from ...module_utils.quantity import amount
+from ...module_utils.quantity import amount, same_quantity
 from ...module_utils.static_pod.edit import API_SERVER, COMPONENTS, ETCD
 from ...module_utils.static_pod.flags import occurrences, parse_flags
 from .document import Document, Path
@@ -93,7 +93,7 @@ class Manifest:
                 _set_flag(document, container, name, values)
             for kind, quantities in resources.items():
                 for name, quantity in quantities.items():
-                    if not _same_quantity(name, self.resources[kind].get(name), quantity):
+                    if not same_quantity(name, self.resources[kind].get(name), quantity):
                         _set_resource(document, container, kind, name, quantity)
             result = Manifest(document.text, self.path)
             faithful = result._is_edit_of(self, flags, resources)
@@ -112,7 +112,7 @@ class Manifest:
         return (
             all(self.flag_values(name) == list(values) for name, values in flags.items())
             and all(
-                _same_quantity(name, self.resources[kind].get(name), wanted[kind].get(name))
+                same_quantity(name, self.resources[kind].get(name), wanted[kind].get(name))
                 for kind in wanted
                 for name in {*wanted[kind], *self.resources[kind]}
             )
@@ -158,10 +158,6 @@ def _main_container(containers: Sequence[Mapping[str, Any]], pod_name: str) -> i
         if len(candidates) == 1:
             return candidates[0]
     raise LookupError
-
-
-def _same_quantity(resource: str, one: str | None, other: str | None) -> bool:
-    return one == other if one is None or other is None else amount(resource, one) == amount(resource, other)
 
 
 def _at(document: Document, path: Path) -> Any:

@@ -12,7 +12,7 @@ UPGRADE_OPTIONS = {"1.17": "--experimental-kustomize", "1.20": "--experimental-p
 
 
 @pytest.mark.parametrize("version", ["1.17", "1.20", "1.25", "1.30"])  # 1.34 is in test_three_masters.py
-def test_site(version):
+def test_site(version, tmp_path):
     spec = Spec(version, masters(3), (Machine("worker1", "atlas_800_full"),), volcano=True)
     variables = {"npuops_cards": 10000, "volcano_sizing_stable_seconds": 2}
     with Lab(spec) as lab:
@@ -31,6 +31,7 @@ def test_site(version):
         pids = looking.pids(lab)
         assert lab.ansible.playbook("site.yml", variables=variables).succeeded().changed == 0
         assert looking.pids(lab) == pids
+        lab.ansible.playbook("verify.yml", variables={**variables, "verify_report_dir": str(tmp_path)}).succeeded()
 
         option = UPGRADE_OPTIONS.get(version, "--patches")
         assert f"{option} /etc/kubernetes/patches" in run.text
