@@ -9,6 +9,8 @@ description: Prepare Huawei Ascend NPU clusters, on Kubernetes or HTCondor, for 
 license:
   - GPL-3.0-or-later
 tags: [infrastructure, linux, kubernetes, etcd, ascend, htcondor]
+# Galaxy wants this key. Fill it in when you publish.
+repository: ""
 dependencies: {}
 
 # The build does not read .gitignore, and its list of what to include needs a library beyond ansible-core. So these

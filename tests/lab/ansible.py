@@ -93,13 +93,13 @@ class Controller:
             run = self.run("ansible", host, *task, *options, *arguments, ANSIBLE_CALLBACK_RESULT_FORMAT="json")
         status = re.search(rf"^{re.escape(host)} \| (\w+)!? => ", run.output, re.MULTILINE)
         assert status, run.output
-        result, _ = json.JSONDecoder().raw_decode(run.output, status.end())
+        result = json.JSONDecoder().raw_decode(run.output, status.end())[0]
         return {**result, "failed": run.returncode != 0, "output": run.output}
 
     def run(self, program: str, *arguments: str, **env: str) -> Run:
         """Run one of ansible-core's programs."""
         process = self.start(program, *arguments, **env)
-        output, _ = process.communicate()
+        output = process.communicate()[0]
         # pytest shows this when a test fails.
         print(output)
         return Run(process.returncode, output)

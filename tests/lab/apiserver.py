@@ -39,7 +39,7 @@ class ApiServer:
             self._stack = stack.pop_all()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *_failure: object) -> None:
         self._stack.close()
 
     def add_nodes(self, nodes: Iterable[Mapping[str, Any]]) -> None:
@@ -47,8 +47,8 @@ class ApiServer:
             list(pool.map(lambda body: self.api.request("POST", "/api/v1/nodes", body), nodes))
 
     def _start(self) -> None:
-        port, client_url, peer_url = free_port(), *(f"http://127.0.0.1:{free_port()}" for _ in range(2))
-        ca, _ = self._certificate("ca", "/CN=lab", "-addext", "keyUsage=keyCertSign")
+        port, client_url, peer_url = free_port(), f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
+        ca, _ca_key = self._certificate("ca", "/CN=lab", "-addext", "keyUsage=keyCertSign")
         signed = ["-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
         cert, key = self._certificate("server", "/CN=apiserver", *signed, "-addext", "subjectAltName=IP:127.0.0.1")
         self.api = Api(f"https://127.0.0.1:{port}", ca, *self._certificate("admin", "/O=system:masters/CN=a", *signed))

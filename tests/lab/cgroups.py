@@ -33,7 +33,7 @@ def create(name: str) -> list[Path]:
 
 def remove(group: Path) -> None:
     def removed() -> bool:
-        for directory, _, _ in os.walk(group, topdown=False):
+        for directory, _children, _files in os.walk(group, topdown=False):
             os.rmdir(directory)
         return True
 
@@ -63,7 +63,7 @@ def mount_script() -> str:
 def _v1_hierarchies() -> dict[str, str]:
     """Map each hierarchy's controllers to this process's group in it."""
     rows = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
-    return {controllers: group for _, controllers, group in rows if controllers}
+    return {controllers: group for _number, controllers, group in rows if controllers}
 
 
 def _directory(controllers: str) -> str:

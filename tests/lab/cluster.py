@@ -98,7 +98,7 @@ class Lab:
         self.up()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *_failure: object) -> None:
         self.down()
 
     def up(self, lasting: bool = False) -> None:

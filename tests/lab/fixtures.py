@@ -22,5 +22,5 @@ def lab() -> Iterator[Lab]:
 
 
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
-    """Run its tests last, so that it does not compete for the machine with the others' clusters."""
-    items.sort(key=lambda item: "lab" in item.fixturenames)
+    """Start it last, so that it competes with no other cluster, and give it to the scenarios while it is new."""
+    items.sort(key=lambda item: ("lab" in item.fixturenames) * (1 if item.path.name == "test_molecule.py" else 2))

@@ -2,14 +2,33 @@
 
 from __future__ import annotations
 
+import ast
 import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 from tests.lab.ansible import REPOSITORY, Controller
 
 SHIPPED = ("CHANGELOG.md", "LICENSE", "README.md", "docs/", "meta/", "playbooks/", "plugins/", "roles/")
+PLUGINS = {path.stem: path for kind in ("modules", "lookup") for path in (REPOSITORY / "plugins" / kind).glob("*.py")}
+
+
+def documented(plugin: str, section: str) -> Any:
+    """Return a plugin's DOCUMENTATION, EXAMPLES or RETURN."""
+    for statement in ast.parse(PLUGINS[plugin].read_text()).body:
+        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == section:
+            return yaml.safe_load(ast.literal_eval(statement.value))
+    raise AssertionError(f"{plugin} has no {section}")
+
+
+def example_plays(plugin: str, hosts: str) -> list[dict[str, Any]]:
+    """Return a plugin's examples, which are either plays or tasks, as plays."""
+    examples: list[dict[str, Any]] = documented(plugin, "EXAMPLES")
+    return examples if "hosts" in examples[0] else [{"hosts": hosts, "gather_facts": False, "tasks": examples}]
 
 
 def files() -> list[str]:

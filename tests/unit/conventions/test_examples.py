@@ -1,23 +1,12 @@
 """What ansible-doc shows must work as shown."""
 
-import ast
-
 import pytest
-import yaml
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from tests.lab import ansible
-from tests.lab.ansible import REPOSITORY
+from tests.lab.packaging import PLUGINS, documented, example_plays
 
-PLUGINS = {path.stem: path for kind in ("modules", "lookup") for path in (REPOSITORY / "plugins" / kind).glob("*.py")}
 MODULES = sorted(name for name, path in PLUGINS.items() if path.parent.name == "modules")
-
-
-def section(plugin, name):
-    for statement in ast.parse(PLUGINS[plugin].read_text()).body:
-        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == name:
-            return yaml.safe_load(ast.literal_eval(statement.value))
-    raise AssertionError(f"{plugin} has no {name}")
 
 
 def calls(module, node):
@@ -40,16 +29,12 @@ def argument_spec(options):
     return spec
 
 
-def as_play(example):
-    return example if "hosts" in example else {"hosts": "all", "tasks": [example]}
-
-
 @pytest.mark.parametrize("module", MODULES)
 def test_examples_fit_the_documented_options(module):
-    examples = [arguments for plugin in PLUGINS for arguments in calls(module, section(plugin, "EXAMPLES"))]
+    examples = [arguments for plugin in PLUGINS for arguments in calls(module, documented(plugin, "EXAMPLES"))]
     assert examples
     for arguments in examples:
-        spec = argument_spec(section(module, "DOCUMENTATION").get("options") or {})
+        spec = argument_spec(documented(module, "DOCUMENTATION").get("options") or {})
         # A template's type is not known until it runs.
         spec.update({name: {"type": "raw"} for name in spec if "{{" in str(arguments.get(name))})
         assert ArgumentSpecValidator(spec).validate(arguments).error_messages == []
@@ -57,9 +42,9 @@ def test_examples_fit_the_documented_options(module):
 
 @pytest.mark.parametrize("module", MODULES)
 def test_a_module_declares_check_and_diff_mode(module):
-    assert {"check_mode", "diff_mode"} <= set(section(module, "DOCUMENTATION")["attributes"])
+    assert {"check_mode", "diff_mode"} <= set(documented(module, "DOCUMENTATION")["attributes"])
 
 
 def test_ansible_accepts_every_example():
-    plays = [as_play(example) for plugin in PLUGINS for example in section(plugin, "EXAMPLES")]
+    plays = [play for plugin in PLUGINS for play in example_plays(plugin, "all")]
     ansible.playbook(plays, "--syntax-check").succeeded()

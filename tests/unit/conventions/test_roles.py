@@ -19,8 +19,10 @@ def options(role):
 def test_defaults_equal_the_argument_spec(role):
     defaults = read(role, "defaults/main.yml") or {}
     own = [(name, option) for name, option in options(role) if name.startswith(f"{role}_")]
-    assert set(defaults) <= {name for name, _ in own}
-    assert [(name, defaults.get(name)) for name, _ in own] == [(name, option.get("default")) for name, option in own]
+    assert set(defaults) <= set(dict(own))
+    assert [(name, defaults.get(name)) for name, _option in own] == [
+        (name, option.get("default")) for name, option in own
+    ]
 
 
 def test_a_variable_that_roles_share_has_one_type_and_default():
