@@ -1,7 +1,7 @@
 # Each target does its own set-up, on Debian 12 with Python and make, as root or with sudo.
 
-BIN := $(CURDIR)/.venv/bin
-export PATH := $(BIN):$(PATH):/usr/sbin
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 # The lab needs root. -E keeps proxy settings, and the rest keeps root's files out of your home and this clone.
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo -EH env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1 PYTEST_ADDOPTS=-pno:cacheprovider)
 PYTEST := $(ROOT) $(BIN)/pytest --durations=10
@@ -37,14 +37,14 @@ bench: test-packages .venv/installed ## time everything beside its peers; BENCHM
 
 lint: .venv/installed ## ruff, mypy and ansible-lint
 	$(call debian,git)
-	ruff check
-	ruff format --check
-	mypy
-	ansible-lint </dev/null
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/ansible-lint </dev/null
 
 pins: .venv/installed ## resolve pyproject.toml's dependency groups anew
 	for pin in dev:3.11 docs:3.11 oldest-core:3.11 newest-core:3.13; do \
-		uv pip compile --quiet --upgrade --no-header --no-annotate --group $${pin%:*} \
+		$(BIN)/uv pip compile --quiet --upgrade --no-header --no-annotate --group $${pin%:*} \
 			--python-version $${pin#*:} --output-file tests/pins/$${pin%:*}.txt || exit; \
 	done
 

@@ -105,6 +105,8 @@ class Lab:
         """Start the cluster. Unless `lasting`, it ends with this process, however that ends."""
         if cgroups.IS_V2 and self.spec.minor < 19:
             raise LabError(f"{self.spec.version} needs cgroup v1. Boot with systemd.unified_cgroup_hierarchy=0.")
+        # The nodes' unprivileged user must be able to read their files.
+        os.umask(0o022)
         lock = self._claim_directory()
         try:
             self._start_hosts(self._lifeline(lasting), lock)
