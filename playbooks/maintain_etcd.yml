@@ -31,8 +31,7 @@
           npuops.cluster.etcd_maintenance:
             disks: "{{ ansible_play_hosts | map('extract', hostvars, ['__maintain_etcd_disk', 'disks']) | flatten }}"
             manifest_dir: "{{ npuops_manifest_dir | default(omit) }}"
-            snapshot_dir: >-
-              {{ etcd_tuning_snapshot_dir | default(npuops_state_dir | default('/var/lib/npuops') ~ '/snapshots') }}
+            snapshot_dir: "{{ etcd_tuning_snapshot_dir | default(omit) }}"
             endpoints: "{{ etcd_maintenance_endpoints | default(omit) }}"
             ca_cert: "{{ etcd_maintenance_ca_cert | default(omit) }}"
             client_cert: "{{ etcd_maintenance_client_cert | default(omit) }}"

@@ -64,6 +64,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+ansible_facts:
+  description: The fact C(npuops_outcome_htcondor_slots), which the closing summary of C(site.yml) reads.
+  returned: success
+  type: dict
 status:
   description:
     - V(live) if the startd runs the layout, V(pending) if it will once its jobs end, V(stopped) if it is not running.

@@ -54,6 +54,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+ansible_facts:
+  description: The fact C(npuops_outcome_htcondor_negotiator), which the closing summary of C(site.yml) reads.
+  returned: success
+  type: dict
 limits:
   description:
     - What limited the pool before this run, each with a C(kind) and a C(text).

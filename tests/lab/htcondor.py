@@ -104,7 +104,9 @@ class Host:
 
     def run(self, *command: str, stdin: str = "", user: bool = False) -> str:
         become = ["chroot", f"--userspec={USER}:{USER}", "/"] if user else []
-        done = subprocess.run([*self.enter, *become, *command], input=stdin, capture_output=True, text=True)
+        done = subprocess.run(
+            [*self.enter, *become, *command], input=stdin, capture_output=True, text=True, check=False
+        )
         if done.returncode:
             raise RuntimeError(f"{shlex.join(command)} failed on {self.name}: {done.stdout}{done.stderr}")
         return done.stdout
@@ -190,7 +192,9 @@ def pool(version: str, settings: Mapping[str, object], execute: Sequence[str] = 
     with ExitStack() as stack:
         directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="pool-")))
         directory.chmod(0o755)
-        network = stack.enter_context(_held(["unshare", "--net", "sh", "-c", "ip link set lo up && echo up && read _"]))
+        network = stack.enter_context(
+            _held(["unshare", "--net", "sh", "-c", "ip link set lo up && echo up && read line"])
+        )
         hosts = {}
         for name in names:
             daemons = ["COLLECTOR NEGOTIATOR SCHEDD"] * (name == MANAGER) + ["STARTD"] * (name in execute)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -41,7 +42,7 @@ def local_members(manifest_dir: str = MANIFEST_DIR) -> list[LocalMember]:
     manifest = _manifest(manifest_dir)
     declared = settings.from_manifest(manifest)
     advertised = _urls(declared.get("advertise-client-urls", ""))
-    pod = _member(declared, str, "/health" in manifest) if advertised else None
+    pod = _member(declared, str, bool(re.search(r"/health\b", manifest))) if advertised else None
     members = list(_running_members(pod))
     if pod and all(member.client_urls != pod.client_urls for member in members):
         members.append(pod)

@@ -18,6 +18,7 @@ from .gateway import Refused, encode
 
 KEY = "/npuops/lock"
 TTL = 20
+PATIENCE = 900.0
 # Short enough to try every member of five before the lease ends.
 _RENEW_TIMEOUT = 2.0
 _POLL_SECONDS = 0.5
@@ -42,7 +43,7 @@ class Lock:
     With `linger`, leaving lets the lock run out instead of freeing it, which keeps it for the run's next host.
     """
 
-    def __init__(self, cluster: Cluster, owner: str, holder: str, wait: float = 900, linger: bool = False) -> None:
+    def __init__(self, cluster: Cluster, owner: str, holder: str, wait: float = PATIENCE, linger: bool = False) -> None:
         self.linger = linger
         self._cluster = cluster
         self._owner = owner

@@ -7,13 +7,15 @@ import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Mapping, Sequence
 
 from ..errors import NpuopsError
+from ..static_pod.files import locked
 from .cluster import Cluster
 from .disk import WAL_ROOM, data_disk, defrag_room
 from .gateway import NoAnswer, RequestFailed, Unreachable
-from .lock import Lock
+from .lock import PATIENCE, Lock
 from .outcome import Outcome
 from .plan import (
     Plan,
@@ -184,7 +186,8 @@ class Maintenance:
             outcome.snapshot = save_snapshot(
                 self._cluster, self._survey, options.snapshot_dir, options.keep_snapshots, self._etcd_needs(plan)
             )
-        with lock:
+        # Under NOSPACE the first lock cannot be written. The second still keeps this host's runs apart.
+        with lock, locked(Path(options.snapshot_dir), PATIENCE):
             alarmed = self._look().has_alarm("NOSPACE")
             self._work(lock)
             if not alarmed and self._survey.has_alarm("NOSPACE"):  # it filled up meanwhile

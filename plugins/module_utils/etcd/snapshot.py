@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import binascii
-import fcntl
 import hashlib
 import os
 import re
@@ -16,9 +15,11 @@ from pathlib import Path
 from typing import IO, Callable, Iterable, Iterator
 
 from ..errors import NpuopsError
+from ..static_pod.files import locked, remove, rename
 from ..text import human_bytes
 from .cluster import Cluster, catch_up
 from .disk import WAL_ROOM, data_disk, read_disk
+from .lock import PATIENCE
 from .survey import Member, Survey
 
 SNAPSHOT_DIR = "/var/lib/npuops/snapshots"
@@ -68,7 +69,8 @@ def save_snapshot(
     source = _source(cluster, survey)
     prefix = f"npuops-etcd-{survey.cluster_id:x}-"
     try:
-        with _exclusive(directory) as folder:
+        os.makedirs(directory, 0o700, exist_ok=True)
+        with locked(Path(directory), PATIENCE):
             for leftover in Path(directory).glob(_PARTIAL + "*"):  # of a run that was killed
                 leftover.unlink()
             reserve = check_room(cluster, survey, directory, etcd_needs)
@@ -81,8 +83,7 @@ def save_snapshot(
                 file.flush()
                 os.fsync(file.fileno())
                 path = Path(directory, f"{prefix}{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}.db")
-                os.rename(partial, path)
-            os.fsync(folder)
+                rename(partial, path)
             pruned = _prune(path, prefix, keep)
     except NpuopsError as error:
         raise NpuopsError(f"The snapshot of {source.name} failed. {error.cause}", error.next_step) from error
@@ -123,25 +124,13 @@ def _source(cluster: Cluster, survey: Survey) -> Member:
 
 
 @contextmanager
-def _exclusive(directory: str) -> Iterator[int]:
-    os.makedirs(directory, 0o700, exist_ok=True)
-    folder = os.open(directory, os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield folder
-    finally:
-        os.close(folder)
-
-
-@contextmanager
-def _partial_file(directory: str) -> Iterator[tuple[IO[bytes], str]]:
+def _partial_file(directory: str) -> Iterator[tuple[IO[bytes], Path]]:
     descriptor, path = tempfile.mkstemp(prefix=_PARTIAL, dir=directory)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            yield file, path
+            yield file, Path(path)
     finally:
-        if os.path.exists(path):
-            os.unlink(path)
+        remove(Path(path))
 
 
 def _writer(file: IO[bytes], directory: str, reserve: int) -> Callable[[bytes], None]:

@@ -19,7 +19,7 @@ HEADER = "# Written by the Ansible role npuops.cluster.{role}. The next run undo
 class Config:
     """The configuration on disk, as one kind of daemon would see it."""
 
-    def __init__(self, subsystem: str, env: Mapping[str, str] = os.environ) -> None:
+    def __init__(self, subsystem: str, env: Mapping[str, str] | None = None) -> None:
         self._subsystem = subsystem
         self._env = env
         self.sources = parse_sources(tools.run(["condor_config_val", "-dump", "-verbose"], env), subsystem)
@@ -51,7 +51,7 @@ def parse_sources(dump: str, subsystem: str) -> dict[str, str]:
     """Where each setting that is not a default was last set, by upper-case name."""
     entry = r"^([\w.]+) (?:= [^\n]*|@=(\w+)\n.*?^@\2)\n # at: ([^\n]*)$"
     sources = {}
-    for name, _, source in re.findall(entry, dump, re.MULTILINE | re.DOTALL):
+    for name, _tag, source in re.findall(entry, dump, re.MULTILINE | re.DOTALL):
         prefix, _, bare = name.upper().rpartition(".")
         if prefix in ("", subsystem) and source not in ("<Default>", "<Detected>"):
             sources[bare] = re.sub(r"\+\d+$", "", source)

@@ -86,8 +86,10 @@ class Layout(NamedTuple):
             for number, slot in enumerate(self.slots, 1)
         ]
         header = ("Slot", "NUMA", "CPUs", "CPU ids", "Memory MB", "GPUs", "NPU ids", "Execute directory")
-        largest = "; or ".join(map(str, self.largest_jobs()))
-        return [*table(header, rows).splitlines(), f"The largest job that still fits: {largest}.", *self.notes]
+        return [*table(header, rows).splitlines(), self.describe_largest_job(), *self.notes]
+
+    def describe_largest_job(self) -> str:
+        return f"The largest job that still fits: {'; or '.join(map(str, self.largest_jobs()))}."
 
 
 def plan_layout(numa: Facts, machine: Machine, per: str, with_npus: bool, execute_dirs: Sequence[str]) -> Layout:

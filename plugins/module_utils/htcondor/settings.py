@@ -31,7 +31,7 @@ LOSES_HOLDS_SINCE = (23, 10)
 class Setting(NamedTuple):
     name: str
     value: str
-    reason: str
+    reason: str = ""
     # Why it is not written after all.
     withheld: str = ""
 
@@ -111,7 +111,6 @@ def _late_materialization(version: tuple[int, int], max_idle: int) -> Iterator[S
     yield Setting(
         f"{GUARD}_REASON",
         f'"Late materialization does not work with {unsafe}. Set {OPT_OUT} in the environment, and no max_idle."',
-        "the refusal tells them so",
     )
 
 

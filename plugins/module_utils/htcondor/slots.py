@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any, Callable, NamedTuple, Sequence
 
 from ..errors import NpuopsError
@@ -53,6 +54,7 @@ def apply_layout(numa: Facts, per: str, with_npus: bool, execute_dirs: Sequence[
         result = _converge(file, target, startd, pace)
     return {
         **result,
+        "ansible_facts": _outcome(result, layout.describe_largest_job()),
         "plan": [*layout.describe(), *_outsized_jobs(startd, layout)],
         "largest_jobs": [size._asdict() for size in layout.largest_jobs()],
     }
@@ -62,7 +64,14 @@ def remove_layout(pace: Pace) -> dict[str, Any]:
     file = OwnFile(ROLE)
     target = Target("", lambda ads: ["it has our layout"] if any(MARK in ad for ad in ads) else [])
     with file.lock():
-        return {**_converge(file, target, find_startd(), pace), "plan": [], "largest_jobs": []}
+        result = _converge(file, target, find_startd(), pace)
+    return {**result, "ansible_facts": _outcome(result, result["msg"]), "plan": [], "largest_jobs": []}
+
+
+def _outcome(result: Facts, when_done: str) -> dict[str, Any]:
+    """The summary says once what many hosts report alike, so only hosts that are not done are named."""
+    line = when_done if result["status"] in ("live", "planned") else f"{os.uname().nodename}: {result['msg']}"
+    return {f"npuops_outcome_{ROLE}": {"changed": result["changed"], "lines": [line], "problems": []}}
 
 
 def _refuse_conflicts(site: Config, layout: Layout) -> None:

@@ -129,7 +129,7 @@ def _npu_inventory(slots: Sequence[Slot], version: tuple[int, int]) -> list[str]
         return []
     chips = [names[chip] for chip in sorted(names)]
     # Without a comma, a lone id would be read as a count.
-    detected = ",".join(name for name, _ in chips) + "," * (len(chips) == 1)
+    detected = ",".join(name for name, _number in chips) + "," * (len(chips) == 1)
     ad = [f'DetectedNPUs="{detected}"', *(f'npu{name}=[id="{name}";Slot={number}]' for name, number in chips)]
     # printf stands in for a discovery program, so that the whole layout lands as one file.
     arguments = " ".join(ad).replace('"', '""')

@@ -66,7 +66,7 @@ def read_statistics(negotiator: tools.Daemon) -> Statistics:
     own = tools.status(names, "-negotiator", "-direct", negotiator.address)
     schedds = sorted(tools.status(SCHEDD_ATTRIBUTES, "-schedd"), key=lambda ad: -ad.get("TotalIdleJobs", 0))
     slots = tools.status(["Machine", "MyAddress", "State", "Cpus", "Rank"], "-constraint", "DynamicSlot =!= true")
-    startds = [address for _, address in sorted({(ad["Machine"], ad["MyAddress"]) for ad in slots})]
+    startds = [address for _machine, address in sorted({(ad["Machine"], ad["MyAddress"]) for ad in slots})]
     with ThreadPoolExecutor(2 * SAMPLE) as pool:
         caps = pool.map(_offer_cap, schedds[:SAMPLE])
         spread = startds[:: len(startds) // SAMPLE or 1][:SAMPLE]

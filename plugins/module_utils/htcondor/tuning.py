@@ -33,6 +33,11 @@ def tune(round_memory_mb: int, max_idle: int, leave: Sequence[str], check_mode: 
     version = tools.installed_version()
     file, running = OwnFile(ROLE), tools.running_daemons()
     daemons = [name.upper() for name in Config("MASTER").words("DAEMON_LIST")]
+    if not set(READ_BY) & set(daemons):
+        raise NpuopsError(
+            "DAEMON_LIST has neither NEGOTIATOR nor SCHEDD",
+            "Take this host out of htcondor_manager and htcondor_submit.",
+        )
     settings: list[Setting] = []
     report: list[str] = []
     limits: list[dict[str, str]] = []
@@ -49,13 +54,19 @@ def tune(round_memory_mb: int, max_idle: int, leave: Sequence[str], check_mode: 
                     _require_late_materialization(site)
                 settings += _deferred(list(schedd_settings(version, round_memory_mb, max_idle)), site, leave)
         result = _converge(file, settings, running, check_mode)
-    return {**result, "limits": limits, "plan": [*report, *map(str, settings)] or ["The defaults need no change here."]}
+    report += [str(setting) for setting in settings if setting.reason]
+    return _result(result, limits, report or ["The defaults need no change here."])
 
 
 def untune(check_mode: bool) -> dict[str, Any]:
     file = OwnFile(ROLE)
     with file.lock():
-        return {**_converge(file, [], tools.running_daemons(), check_mode), "limits": [], "plan": []}
+        return _result(_converge(file, [], tools.running_daemons(), check_mode), [], [])
+
+
+def _result(change: Mapping[str, Any], limits: list[dict[str, str]], plan: list[str]) -> dict[str, Any]:
+    outcome = {"changed": change["changed"], "lines": [limit["text"] for limit in limits], "problems": []}
+    return {**change, "limits": limits, "plan": plan, "ansible_facts": {f"npuops_outcome_{ROLE}": outcome}}
 
 
 def _diagnose(negotiator: tools.Daemon | None) -> tuple[Statistics | None, list[str], list[dict[str, str]]]:

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Diagnose and tune the negotiator and schedds of an HTCondor pool
+    description: Says what limits matchmaking, and applies the settings that are safe for the installed version.
     options:
       htcondor_negotiator_round_memory_mb:
         description: Round the memory request of new jobs up to a multiple of this. V(0) leaves requests alone.
@@ -18,4 +19,5 @@ argument_specs:
         default: []
   revert:
     short_description: Remove the tuning
+    description: Removes the role's file, and reconfigures the daemons.
     options: {}

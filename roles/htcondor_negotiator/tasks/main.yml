@@ -10,10 +10,3 @@
 - name: Show the limits and the settings
   ansible.builtin.debug:
     msg: "{{ __htcondor_negotiator_result.plan }}"
-
-- name: Keep the outcome for the summary
-  ansible.builtin.set_fact:
-    npuops_outcome_htcondor_negotiator:
-      changed: "{{ __htcondor_negotiator_result.changed }}"
-      lines: "{{ __htcondor_negotiator_result.limits | map(attribute='text') | list }}"
-      problems: []

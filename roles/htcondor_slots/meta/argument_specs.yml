@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: One HTCondor slot per NUMA node, with its CPUs, memory, GPUs and NPUs
+    description: Tries the layout on a scratch startd, writes it, and restarts the startd without evicting a job.
     options:
       htcondor_slots_per:
         description: What each slot covers.
@@ -35,6 +36,7 @@ argument_specs:
         default: ""
   revert:
     short_description: Go back to the site's own slots
+    description: Removes the role's file, and restarts the startd without evicting a job.
     options:
       htcondor_slots_batch: *batch
       htcondor_slots_wait: *wait

@@ -3,10 +3,3 @@
   ansible.builtin.debug:
     msg: "{{ __htcondor_slots_result.plan + [__htcondor_slots_result.msg] }}"
   when: ansible_check_mode or __htcondor_slots_result.changed or __htcondor_slots_result.status != 'live'
-
-- name: Keep the outcome for the summary
-  ansible.builtin.set_fact:
-    npuops_outcome_htcondor_slots:
-      changed: "{{ __htcondor_slots_result.changed }}"
-      lines: ["{{ __htcondor_slots_result.msg }}"]
-      problems: []

@@ -14,7 +14,7 @@ def version(request):
 
 
 def tune(pool, *arguments, **options):
-    return pool.controller.module("htcondor_tuning", options, *arguments, host="manager")
+    return pool.controller.module("htcondor_tuning", {"state": "present", **options}, *arguments, host="manager")
 
 
 def limits(pool):
@@ -81,7 +81,7 @@ def test_rounding_and_the_idle_cap(version):
 
         # HTCondor would run these with the wrong files, or run jobs that were submitted on hold.
         held = "executable = /bin/true\nhold = true\nqueue 7\n"
-        unsafe = [(["-spool"], "executable = /bin/true\nqueue\n"), *[([], held)] * (version == "25")]
+        unsafe = [(["-spool"], "executable = /bin/true\nqueue 3\n"), *[([], held)] * (version == "25")]
         for options, text in unsafe:
             with pytest.raises(RuntimeError, match="_CONDOR_LATE_MATERIALIZE=false"):
                 pool.manager.run("condor_submit", *options, "-", stdin=text, user=True)

@@ -101,17 +101,21 @@ def test_a_lone_npu_then_one_slot_a_socket(pool):
     assert seen_by(probe(pool, 1)).cpus == "0-1"
 
 
-def test_twelve_nodes(pool):
-    numa.add_nodes(pool.manager.sysfs, {node: (str(node), 256) for node in range(12)})
+def test_twelve_nodes_share_the_sites_reserve(pool):
+    pool.manager.configure("40-memory", {"MEMORY": "12 * 1024", "RESERVED_MEMORY": "6 * 1024"})
+    numa.add_nodes(pool.manager.sysfs, {node: (str(node), 1024 * 1024) for node in range(12)})
     lay_out(pool).succeeded()
     assert sorted(map(int, slot_nodes(pool.manager))) == list(range(12))
+    wait_for("the collector", lambda: [slot["TotalSlotMemory"] for slot in pool.slots()] == [512] * 12)
 
 
 def test_npu_ids_stay_ascending_as_jobs_come_and_go(pool):
     equip(pool.manager)
     pool.manager.configure("40-offline", {"OFFLINE_MACHINE_RESOURCE_GPUs": "GPU-a0223334"})
     lay_out(pool).succeeded()
-    first, second = (hold_slot(pool, "manager", "request_NPUs = 3", "requirements = TARGET.SlotID == 2") for _ in "12")
+    first, second = (
+        hold_slot(pool, "manager", "request_NPUs = 3", "requirements = TARGET.SlotID == 2") for _job in range(2)
+    )
     release(first)
     seen = [seen_by(probe(pool, slot, "request_NPUs = 5", "request_GPUs = 1")) for slot in (1, 2)]
     release(second)
@@ -129,8 +133,8 @@ def test_only_a_batch_drains_at_a_time(version):
         for host in hosts:
             numa.add_nodes(host.sysfs, {0: ("0", 1024), 1: ("1", 2048)})
         jobs = [hold_slot(pool, name) for name in names[:2]]
-        run = lay_out(pool, wait=5).succeeded()
-        assert "Restart pending" in run.text
+        run = lay_out(pool, playbook="site.yml", wait=5).succeeded()
+        assert "one.pool.test: Restart pending" in run.text
         assert "a batch of 1 is still draining (one.pool.test)" in run.text
         assert [bool(host.our_files()) for host in hosts] == [True, False, True]
         assert [slot_nodes(host) for host in hosts] == [[None], [None], ["0", "1"]]

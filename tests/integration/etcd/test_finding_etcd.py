@@ -46,7 +46,7 @@ def as_a_service(etcd, configure=by_environment):
 
 
 def variables(etcd, **more):
-    return {"npuops_state_dir": etcd.directory, "npuops_manifest_dir": etcd.directory, **more}
+    return {"etcd_tuning_snapshot_dir": etcd.directory / "snapshots", "npuops_manifest_dir": etcd.directory, **more}
 
 
 def run_role_stages(host, etcd, defrag="auto"):
@@ -56,7 +56,7 @@ def run_role_stages(host, etcd, defrag="auto"):
 
     show = {"debug": {"var": "ansible_facts.npuops_outcome_etcd_maintenance"}}
     play = {"hosts": "master", "gather_facts": False, "tasks": [stage("before"), stage("after"), show]}
-    settings = variables(etcd, etcd_tuning_defrag=defrag, etcd_tuning_snapshot_dir=etcd.directory / "snapshots")
+    settings = variables(etcd, etcd_tuning_defrag=defrag)
     run = host.playbook([play], variables=settings).succeeded()
     return run.changed, run.text.rpartition("npuops_outcome_etcd_maintenance:")[2]
 

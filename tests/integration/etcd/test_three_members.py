@@ -161,6 +161,7 @@ def test_skips_a_learner(version):
         contents = populate(etcd)
         learner = etcd.add_learner()
 
+        assert "Give a voting member's endpoint" in maintain(etcd, endpoints=[learner.url])["msg"]
         result = maintain(etcd, endpoints=[learner.url, etcd.members[0].url])
 
         assert (result["failed"], defrags(etcd)) == (False, [1, 1, 1, 0])
@@ -168,9 +169,13 @@ def test_skips_a_learner(version):
         assert etcd.store.contents() == contents
 
 
-def test_two_runs_at_once_defragment_each_member_once():
-    with Etcd() as etcd, ThreadPoolExecutor() as pool:
-        populate(etcd)
+@pytest.mark.parametrize("full", [False, True])
+def test_two_runs_at_once_defragment_each_member_once(full):
+    with Etcd(quota=16 * MIB * full) as etcd, ThreadPoolExecutor() as pool:
+        if full:
+            etcd.store.fill()
+        else:
+            populate(etcd)
         results = list(pool.map(lambda _: maintain(etcd, pause_factor=1), range(2)))
         assert [result["failed"] for result in results] == [False, False]
         assert defrags(etcd) == [1, 1, 1]

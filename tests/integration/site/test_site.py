@@ -45,9 +45,10 @@ def cluster():
 
 @pytest.fixture(scope="module")
 def inventory(cluster):
-    """The master has NPUs, but is no worker until the last test."""
+    """Through a bastion. The master has NPUs, but is no worker until the last test."""
     inventory = cluster.inventory()
     del inventory["all"]["children"]["a200i_a2_box"]
+    inventory["all"]["vars"]["ansible_ssh_common_args"] += f" -J root@{cluster.workers[0].address}"
     return inventory
 
 
@@ -100,6 +101,12 @@ def test_hosts_have_python_3_7_without_pyyaml_and_a_user_who_is_not_root(oldest)
     task = {"command": {"argv": ["{{ ansible_python_interpreter }}", "-c", code]}}
     run = oldest.playbook([{"hosts": "master1", "gather_facts": False, "tasks": [task]}], "-v").succeeded()
     assert "(3, 7) None ansible" in run.output
+
+
+def test_a_python_too_old_for_this_core_is_named(cluster, original):
+    run = cluster.ansible.playbook("site.yml", variables={"ansible_python_interpreter": "/opt/python3.7/bin/python"})
+    assert "Install Python 3.9 or later" in run.failed().text
+    assert state(cluster) == original
 
 
 def test_check_mode_shows_the_changes_and_makes_none(cluster, original, oldest):

@@ -48,14 +48,14 @@ def test_everything_goes_to_exactly_one_slot(shapes, per, unplaced):
     nodes = [
         node(
             number,
-            [next(cpus) for _ in range(count)],
+            [next(cpus) for _index in range(count)],
             1000 * gigabytes,
             number // 2,
-            [next(chips) for _ in range(npus)],
+            [next(chips) for _index in range(npus)],
         )
         for number, (count, gigabytes, npus) in enumerate([(1, 1, 0), *shapes])
     ]
-    loose = [{"type": "npu", "address": None, "ids": [next(chips)]} for _ in range(unplaced)]
+    loose = [{"type": "npu", "address": None, "ids": [next(chips)]} for _index in range(unplaced)]
     layout = plan(*nodes, per=per, unplaced=loose)
     text = slots_file.render(layout, NEW)
     pinned = [int(cpu) for line in re.findall(r"SLOT\d+_CPU_AFFINITY = (.*)", text) for cpu in line.split(",")]
