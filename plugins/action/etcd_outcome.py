@@ -24,10 +24,10 @@ class ActionModule(HostAction):
             return {"ansible_facts": {OUTCOME: {**outcome, "problems": []}}}
         earlier = self.task_vars["ansible_facts"].get(OUTCOME, {"changed": False, "lines": []})
         # A skipped defrag is worth a line. Only an alarm that outlasts the roll fails the run.
-        notes, problems = ([], result["problems"]) if result["alarms"] else (result["problems"], [])
+        notes = [] if result["alarms"] else result["problems"]
         outcome = {
             "changed": earlier["changed"] or result["changed"],
             "lines": [*earlier["lines"], *result["lines"], *notes],
-            "problems": problems,
+            "problems": result["problems"] if result["alarms"] else [],
         }
         return {"ansible_facts": {OUTCOME: outcome}}

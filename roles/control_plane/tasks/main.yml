@@ -3,6 +3,8 @@
   any_errors_fatal: true
   vars:
     __control_plane_maintains: "{{ 'etcd' in control_plane_components and not control_plane_revert | bool }}"
+    # The plan is made once, so Ansible registers it on the first host alone.
+    __control_plane_plan: "{{ hostvars[ansible_play_batch[0]]['__control_plane_planned'] }}"
   block:
     - name: Read the manifests and the running processes
       become: true
@@ -32,7 +34,7 @@
       npuops.cluster.control_plane_plan:
         components: "{{ control_plane_components }}"
         revert: "{{ control_plane_revert }}"
-      register: __control_plane_plan
+      register: __control_plane_planned
 
     - name: Check every host before changing any
       become: true
