@@ -47,10 +47,10 @@ build_ignore:
   - "playbooks/???????[!._hlnry]*"
   - "playbooks/*[!l]"
   # plugins: our directories, and *.py and *.css in them.
-  - "plugins/[!almp]*"
+  - "plugins/[!adlmp]*"
   - "plugins/?[!clo]*"
-  - "plugins/??[!dotu]*"
-  - "plugins/???[!giku]*"
+  - "plugins/??[!cdotu]*"
+  - "plugins/???[!_giku]*"
   - "plugins/*.*[!sy]"
   - "plugins/*.[!cp]*"
   - "plugins/*/*/*[!ps]?"

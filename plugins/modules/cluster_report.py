@@ -22,13 +22,9 @@ options:
     type: str
     choices: [fault, drift, warning, never]
     default: drift
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
 attributes:
-  action:
-    description: It runs on the controller.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
   check_mode:
     description: It prints the table, and writes no file.
     support: full

@@ -23,19 +23,9 @@ options:
     description: Plan the way back to the recorded originals instead.
     type: bool
     default: false
-attributes:
-  action:
-    description: It runs on the controller.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
+  - npuops.cluster.attributes.read_only
 """
 
 EXAMPLES = r"""

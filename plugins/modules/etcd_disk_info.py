@@ -17,13 +17,9 @@ options:
     description: Where C(etcd.yaml) is read, to find a static pod that is not running at the moment.
     type: path
     default: /etc/kubernetes/manifests
+extends_documentation_fragment:
+  - npuops.cluster.attributes.read_only
 attributes:
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
   platform:
     description: Target operating systems.
     support: N/A

@@ -22,16 +22,12 @@ options:
     description: What M(npuops.cluster.etcd_maintenance) returned.
     type: dict
     required: true
+extends_documentation_fragment:
+  - npuops.cluster.attributes.read_only
 attributes:
   action:
     description: It runs on the controller.
     support: full
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
 """
 
 EXAMPLES = r"""

@@ -11,19 +11,9 @@ version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
   - Fails if a host is in two product groups, or if a group's name is nearly a product's, C(master) or C(worker).
-attributes:
-  action:
-    description: It runs on the controller.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
-  check_mode:
-    description: It never changes anything.
-    support: full
-  diff_mode:
-    description: It has nothing to show.
-    support: none
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
+  - npuops.cluster.attributes.read_only
 """
 
 EXAMPLES = r"""

@@ -27,13 +27,9 @@ options:
     type: list
     elements: str
     default: []
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
 attributes:
-  action:
-    description: It runs on the controller.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
   check_mode:
     description: It only reads.
     support: full

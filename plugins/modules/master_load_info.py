@@ -11,13 +11,9 @@ version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
   - Reads each container's cgroup, v1 or v2, and the metrics of the API server on this host. It needs root.
+extends_documentation_fragment:
+  - npuops.cluster.attributes.read_only
 attributes:
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
   platform:
     description: Target operating systems.
     support: N/A

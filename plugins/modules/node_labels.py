@@ -21,13 +21,9 @@ options:
     type: str
     choices: [play, inventory]
     default: play
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
 attributes:
-  action:
-    description: It runs on the controller.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
   check_mode:
     description: It reads the cluster and sends no write.
     support: full

@@ -29,14 +29,9 @@ options:
       - Seconds that each C(npu-smi) call may take.
     type: int
     default: 20
+extends_documentation_fragment:
+  - npuops.cluster.attributes.read_only
 attributes:
-  check_mode:
-    description: Can run in check mode. It never changes anything.
-    support: full
-  diff_mode:
-    description: Shows what changed in diff mode.
-    support: N/A
-    details: It never changes anything.
   facts:
     description: Returns C(ansible_facts).
     support: full

@@ -21,14 +21,9 @@ options:
     description:
       - The C(npu-smi) program. By default it is looked for in E(PATH) and where the driver installs it.
     type: path
+extends_documentation_fragment:
+  - npuops.cluster.attributes.read_only
 attributes:
-  check_mode:
-    description: Can run in check mode. It never changes anything.
-    support: full
-  diff_mode:
-    description: Shows what changed in diff mode.
-    support: N/A
-    details: It never changes anything.
   facts:
     description: Returns C(ansible_facts).
     support: full

@@ -17,19 +17,9 @@ options:
     type: str
     choices: [etcd_tuning, master_tuning, worker_labels, volcano_sizing]
     required: true
-attributes:
-  action:
-    description: It runs on the controller.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
+  - npuops.cluster.attributes.read_only
 """
 
 EXAMPLES = r"""

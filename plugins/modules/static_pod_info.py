@@ -12,16 +12,12 @@ author: npuops.cluster contributors (@npuops)
 description:
   - Reads the manifests in C(npuops_manifest_dir), and the processes and cgroups that run from them.
   - It sets facts, which the roles plan from and C(verify.yml) compares with the plan.
+extends_documentation_fragment:
+  - npuops.cluster.attributes.read_only
 attributes:
   action:
     description: The controller parses and edits, and the host does the rest.
     support: full
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
 """
 
 EXAMPLES = r"""

@@ -11,19 +11,9 @@ version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
   - The last step of C(site.yml) and C(revert.yml). It reads the C(npuops_outcome_*) facts that the roles leave.
-attributes:
-  action:
-    description: It runs on the controller.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
-  check_mode:
-    description: It changes nothing.
-    support: full
-  diff_mode:
-    description: It changes nothing.
-    support: N/A
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
+  - npuops.cluster.attributes.read_only
 """
 
 EXAMPLES = r"""

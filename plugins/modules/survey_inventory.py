@@ -17,13 +17,9 @@ options:
     description: The file on the controller. An earlier survey is kept as a backup, and any other file is refused.
     type: path
     required: true
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
 attributes:
-  action:
-    description: It runs on the controller.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
   check_mode:
     description: It writes nothing.
     support: full

@@ -20,13 +20,9 @@ options:
     type: str
     choices: [planned, original]
     default: planned
+extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
 attributes:
-  action:
-    description: It runs on the controller, and uses the Kubernetes API alone.
-    support: full
-  bypass_host_loop:
-    description: It runs once for all hosts of the play.
-    support: full
   check_mode:
     description: It proves that the pod can be placed, and has the API server try the patch without keeping it.
     support: full

@@ -12,15 +12,14 @@ import hashlib
 import os
 import random
 import re
-import signal
 import subprocess
 import tempfile
 import textwrap
 import threading
 import time
 import urllib.error
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import count, pairwise
 from pathlib import Path
@@ -153,15 +152,6 @@ class Member:
         if self.process:
             self.process.kill()
             self.process.wait()
-
-    @contextmanager
-    def frozen(self) -> Iterator[None]:
-        assert self.process
-        self.process.send_signal(signal.SIGSTOP)
-        try:
-            yield
-        finally:
-            self.process.send_signal(signal.SIGCONT)
 
     def wait_until_serving(self) -> None:
         wait_for(f"{self.name} (see {self.log})", lambda: self.store.revision, timeout=60, interval=0.05)

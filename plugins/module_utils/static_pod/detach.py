@@ -28,10 +28,10 @@ def run_detached(work: Callable[[], Result], rescue: Callable[[], Result]) -> Re
     os.close(write_end)
     os.waitpid(first, 0)
     with open(read_end, "rb") as pipe:
-        result = {key: value for line in pipe for key, value in json.loads(line).items()}
-    if not result:
+        reports = pipe.readlines()
+    if not reports:
         raise NpuopsError("The process that was making the change was killed", "Run again to finish or undo it.")
-    return result
+    return {key: value for report in reports for key, value in json.loads(report).items()}
 
 
 def _leave_session() -> None:

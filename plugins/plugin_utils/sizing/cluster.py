@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import amount
-from ...module_utils.static_pod.flags import normal_name
+from ..static_pod.request import parse_request
 from .tiers import GI, MI, RESOURCES
 
 Amounts = Mapping[str, int]
@@ -86,45 +86,13 @@ class Cluster:
 
 def parse_overrides(prefix: str, flags: object, resources: object) -> Overrides:
     """From the variables `<prefix>_flags` and `<prefix>_resources`."""
-    variable = f"{prefix}_resources"
-    sections = _mapping(variable, resources, ("requests", "limits"))
-    requests, limits = (_amounts(f"{variable}.{name}", sections.get(name)) for name in ("requests", "limits"))
-    values = {
-        normal_name(name.lstrip("-")): _flag_value(f"{prefix}_flags.{name}", value)
-        for name, value in _mapping(f"{prefix}_flags", flags).items()
-    }
-    return Overrides(variable, values, requests, limits)
+    request, variable = parse_request(flags, resources, f"{prefix}_"), f"{prefix}_resources"
 
+    def amounts(kind: str) -> dict[str, int | None]:
+        section = request.resources.get(kind, {})
+        if unplanned := section.keys() - RESOURCES:
+            raise NpuopsError(f"{variable}.{kind} names {', '.join(unplanned)}", f"Use only {' and '.join(RESOURCES)}.")
+        return {name: None if quantity is None else amount(name, quantity) for name, quantity in section.items()}
 
-def _mapping(variable: str, value: object, keys: tuple[str, ...] = ()) -> dict[str, object]:
-    if value is None:
-        return {}
-    if not isinstance(value, Mapping):
-        raise NpuopsError(f"{variable} is {value!r}", "Give a mapping of names to values.")
-    for key in value:
-        if keys and key not in keys:
-            raise NpuopsError(f"{variable} has the key '{key}'", f"Use only {' and '.join(keys)}.")
-    return {str(key): item for key, item in value.items()}
-
-
-def _amounts(variable: str, section: object) -> dict[str, int | None]:
-    amounts: dict[str, int | None] = {}
-    for resource, quantity in _mapping(variable, section, RESOURCES).items():
-        try:
-            value = amounts[resource] = None if quantity is None else amount(resource, quantity)
-        except NpuopsError as error:
-            raise NpuopsError(f"{variable}.{resource}: {error.cause}", error.next_step) from None
-        if resource == "memory" and value is not None and 0 < value < 6 * MI:
-            raise NpuopsError(
-                f"{variable}.memory is {quantity}, which Kubernetes reads as {value} bytes",
-                "Give it a unit, as in 512Mi or 8Gi.",
-            )
-    return amounts
-
-
-def _flag_value(variable: str, value: object) -> str | None:
-    if isinstance(value, Mapping | list):
-        raise NpuopsError(f"{variable} is {value!r}", "Give one string, as it would stand on the command line.")
-    if value is None:
-        return None
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    values = {name: next(iter(given), None) for name, given in request.flags.items()}
+    return Overrides(variable, values, amounts("requests"), amounts("limits"))

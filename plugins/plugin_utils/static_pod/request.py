@@ -26,13 +26,27 @@ class Request:
     resources: Resources
 
 
-def parse_request(flags: Mapping[str, Any] | None, resources: Mapping[str, Any] | None) -> Request:
-    if len(flags or {}) > MAX_FLAGS:
+def parse_request(flags: object, resources: object, prefix: str = "") -> Request:
+    """Messages name the two as `<prefix>flags` and `<prefix>resources`."""
+    given = _mapping(f"{prefix}flags", flags)
+    if len(given) > MAX_FLAGS:
         raise NpuopsError(f"More than {MAX_FLAGS} flags are given", "Name only those to change.")
-    parsed = {_flag_name(name): _flag_values(name, value) for name, value in (flags or {}).items()}
-    if len(parsed) < len(flags or {}):
+    parsed = {_flag_name(name): _flag_values(f"{prefix}flags.{name}", value) for name, value in given.items()}
+    if len(parsed) < len(given):
         raise NpuopsError("One flag is given under two spellings", "Name each flag once, without dashes in front.")
-    return Request(parsed, {kind: _quantities(kind, section) for kind, section in (resources or {}).items()})
+    sections = _mapping(f"{prefix}resources", resources, ("requests", "limits"))
+    return Request(parsed, {kind: _quantities(f"{prefix}resources.{kind}", sections[kind]) for kind in sections})
+
+
+def _mapping(variable: str, value: object, keys: tuple[str, ...] = ()) -> dict[str, object]:
+    if value is None:
+        return {}
+    if not isinstance(value, Mapping):
+        raise NpuopsError(f"{variable} is {value!r}", "Give a mapping of names to values.")
+    for key in value:
+        if keys and key not in keys:
+            raise NpuopsError(f"{variable} has the key '{key}'", f"Use only {', '.join(keys[:-1])} and {keys[-1]}.")
+    return {str(key): item for key, item in value.items()}
 
 
 def _flag_name(name: str) -> str:
@@ -41,24 +55,25 @@ def _flag_name(name: str) -> str:
     return normal_name(name.lstrip("-"))
 
 
-def _flag_values(name: str, value: object) -> list[str]:
+def _flag_values(variable: str, value: object) -> list[str]:
     if isinstance(value, dict | list) or "\0" in str(value):
-        raise NpuopsError(f"The flag {name} is {value!r}", "Give one string, as it would stand on the command line.")
+        raise NpuopsError(f"{variable} is {value!r}", "Give one string, as it would stand on the command line.")
     if value is None:
         return []
     return [str(value).lower() if isinstance(value, bool) else str(value)]
 
 
-def _quantities(kind: str, section: object) -> dict[str, str | None]:
-    if kind not in ("requests", "limits") or not isinstance(section, dict | None):
-        raise NpuopsError(f"resources.{kind} is not understood", "Write it as in a container: `requests: {cpu: 4}`.")
-    quantities = {name: None if value is None else str(value).strip() for name, value in (section or {}).items()}
+def _quantities(variable: str, section: object) -> dict[str, str | None]:
+    given = _mapping(variable, section, ("cpu", "memory", "ephemeral-storage"))
+    quantities = {name: None if value is None else str(value).strip() for name, value in given.items()}
     for name, quantity in quantities.items():
-        if name not in ("cpu", "memory", "ephemeral-storage"):
-            raise NpuopsError(f"resources.{kind} names '{name}'", "Use cpu, memory or ephemeral-storage.")
-        if quantity is not None and 0 < amount(name, quantity) < _SMALLEST_MEMORY and name != "cpu":
+        try:
+            size = 0 if quantity is None else amount(name, quantity)
+        except NpuopsError as error:
+            raise NpuopsError(f"{variable}.{name}: {error.cause}", error.next_step) from None
+        if name != "cpu" and 0 < size < _SMALLEST_MEMORY:
             raise NpuopsError(
-                f"resources.{kind}.{name} is {quantity}, which Kubernetes reads as {amount(name, quantity)} bytes",
+                f"{variable}.{name} is {quantity}, which Kubernetes reads as {size} bytes",
                 "Give it a unit, as in 512Mi or 8Gi.",
             )
     return quantities

@@ -1,5 +1,7 @@
 """What ansible-doc shows must work as shown."""
 
+import json
+
 import pytest
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
@@ -40,9 +42,11 @@ def test_examples_fit_the_documented_options(module):
         assert ArgumentSpecValidator(spec).validate(arguments).error_messages == []
 
 
-@pytest.mark.parametrize("module", MODULES)
-def test_a_module_declares_check_and_diff_mode(module):
-    assert {"check_mode", "diff_mode"} <= set(documented(module, "DOCUMENTATION")["attributes"])
+def test_every_module_declares_check_and_diff_mode():
+    names = [f"npuops.cluster.{module}" for module in MODULES]
+    shown = json.loads(ansible.Controller().run("ansible-doc", "--json", *names).succeeded().output)
+    for name in names:
+        assert {"check_mode", "diff_mode"} <= set(shown[name]["doc"]["attributes"]), name
 
 
 def test_ansible_accepts_every_example():

@@ -300,7 +300,9 @@ def test_an_explicit_limit_holds_a_computed_request():
         (None, {"requests": {"cpu": "many"}}, "master_tuning_resources.requests.cpu: 'many' is not"),
         (None, {"requests": {"memory": 8}}, "Give it a unit"),
         (None, {"requests": {"memory": "8GB"}}, "not a Kubernetes quantity"),
+        (None, {"requests": {"ephemeral-storage": "1Gi"}}, "Use only cpu and memory"),
         ({"a": [1]}, None, "Give one string"),
+        ({"--watch_cache": True, "watch-cache": False}, None, "two spellings"),
         ({MODE: "revision"}, None, "never compacts"),
     ],
 )

@@ -61,8 +61,8 @@ def test_real_flags_near_ours_pass_and_a_misspelt_one_can_be_removed():
 @pytest.mark.parametrize(
     ("resources", "message"),
     [
-        ({"cpu": 4}, "as in a container"),
-        ({"requests": {"cpus": 4}}, "Use cpu"),
+        ({"cpu": 4}, "Use only requests and limits"),
+        ({"requests": {"cpus": 4}}, "Use only cpu, memory"),
         ({"requests": {"memory": 8000}}, "8000 bytes"),
         ({"requests": {"memory": "8000m"}}, "8 bytes"),
         ({"requests": {"memory": "8GB"}}, "not a Kubernetes quantity"),
