@@ -54,6 +54,7 @@ build_ignore:
   - "plugins/*.*[!sy]"
   - "plugins/*.[!cp]*"
   - "plugins/*/*/*[!ps]?"
+  - "plugins/*/*/*[!sy]"
   - "plugins/[!mp]*/*[!p]?"
   - "plugins/modules/*[!p]?"
   - "plugins/*_utils/[!acehiklnqstv]*"

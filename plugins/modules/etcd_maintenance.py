@@ -49,13 +49,14 @@ options:
     type: int
     default: 3
   defrag:
-    description: Which members to defragment.
+    description:
+      - Which members to defragment. Under NOSPACE all are, except with V(never).
+      - V(worthwhile) takes those with enough to reclaim.
+      - V(near_quota) takes those of them whose file has reached 80 percent of the quota.
+      - V(nospace) takes none without the alarm.
+      - V(never) takes none. NOSPACE is still disarmed if every member is under its quota.
     type: str
-    choices:
-      worthwhile: Those with enough to reclaim, and all under NOSPACE.
-      near_quota: Those with enough to reclaim whose file has reached 80 percent of the quota, and all under NOSPACE.
-      nospace: All under NOSPACE, and otherwise none.
-      never: None. NOSPACE is still disarmed if every member is under its quota.
+    choices: [worthwhile, near_quota, nospace, never]
     default: worthwhile
   min_reclaim_percent:
     description: The share of a member's file that must be free pages for a defrag to be worthwhile.

@@ -73,6 +73,8 @@ def run(operation: str, request: dict[str, Any], check_mode: bool) -> dict[str, 
         return read_host(manifest_dir, store, request["names"], running=request["wait"])
     edits = [Edit.from_json(edit) for edit in request.pop("edits", ())]
     turn = Turn(manifest_dir, store, edits, request.pop("peers", None), **request)
+    if operation == "change":
+        turn.wait_for_other_runs()
     with turn.locked():
         if check_mode:
             return turn.check() if operation == "change" else {}

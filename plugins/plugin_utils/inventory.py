@@ -231,7 +231,7 @@ class _NodeIndex:
         if clue in self._by_alias or is_address(clue):
             return self._by_alias.get(clue, set())
         # A short name and a full one may be the same machine. Two full names in different domains are not.
-        short, dot, _ = clue.partition(".")
+        short, dot, _domain = clue.partition(".")
         return {short} & self._names if dot else self._by_first_label.get(short, set())
 
 

@@ -76,7 +76,7 @@ class Fleet:
                 cwd=ansible.REPOSITORY,
                 env={**os.environ, "KUBECONFIG": str(self.server.kubeconfig), "HOME": str(self.server.directory)},
             )
-            _, status, usage = os.wait4(process.pid, 0)
+            _pid, status, usage = os.wait4(process.pid, 0)
             seconds, process.returncode = time.monotonic() - began, os.waitstatus_to_exitcode(status)
             output.seek(0)
             if patience and process.returncode == 124:
@@ -129,7 +129,7 @@ def peers():
         fleet = Fleet(server, FLEET)
         ways = contenders(fleet)
         runs = {name: [] for name in ways}
-        for _ in range(REPEATS):
+        for _round in range(REPEATS):
             for name, (command, stdin) in list(ways.items()):
                 fleet.strip()
                 first = fleet.measure(command, PATIENCE, stdin)
@@ -150,7 +150,8 @@ def scale():
     for size in (FLEET, 10 * FLEET):
         with ApiServer() as server:
             fleet = Fleet(server, size)
-            (first, _, first_mb), (again, writes, again_mb) = fleet.measure(fleet.site), fleet.measure(fleet.site)
+            first, _writes, first_mb = fleet.measure(fleet.site)
+            again, writes, again_mb = fleet.measure(fleet.site)
         rows.append((size, f"{first:.1f} s", f"{again:.1f} s", writes, f"{max(first_mb, again_mb)} MB"))
     print(table(("Nodes", "First run", "Nothing to change", "Writes then", "Largest process"), rows))
 
@@ -169,7 +170,7 @@ def detection():
     with Lab(Spec(workers=(Machine("worker1", PRODUCT),))) as lab:
         hosts = {f"npu{number}": {"ansible_host": lab.workers[0].address} for number in range(PROBED_HOSTS)}
         inventory = {"all": {"vars": lab.inventory()["all"]["vars"], "hosts": hosts}}
-        for _ in range(REPEATS):
+        for _round in range(REPEATS):
             for name, task in tasks.items():
                 play = {"hosts": "all", "gather_facts": False, "become": True, "tasks": [task]}
                 began = time.monotonic()

@@ -38,7 +38,7 @@ def main() -> None:
             added = [f"worker{number}" for number in range(len(names), size)]
             server.add_nodes(node(name, labels=labels.worker(PRODUCT, "arm64")) for name in added)
             names += added
-            print(f"{size:>7,}  {statistics.median(seconds(server, names) for _ in range(RUNS)):.1f} s")
+            print(f"{size:>7,}  {statistics.median(seconds(server, names) for _run in range(RUNS)):.1f} s")
 
 
 if __name__ == "__main__":

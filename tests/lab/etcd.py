@@ -193,7 +193,7 @@ class Etcd:
             self._stack = stack
             self.directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="npuops-etcd-")))
             stack.callback(self.stop)
-            self.ca_cert, _ = self.certificate("ca")
+            self.ca_cert, _key = self.certificate("ca")
             self._server = self.certificate("server", "serverAuth,clientAuth")
             self._client = self.certificate("client", "clientAuth")
             self.members = [self._member(number) for number in range(1, self._count + 1)]

@@ -99,7 +99,7 @@ class Cluster:
             listing = self.call("cluster/member/list")
         except Refused as error:
             if "learner" in error.cause:
-                raise NpuopsError(error.cause, "Give a voting member's endpoint, or run on its host.") from error
+                raise NpuopsError(error.cause, "Give a voting member's endpoint, or run on its host.") from None
             raise
         if "members" not in listing:
             raise NpuopsError(f"{self._order[0]} did not list etcd's members", "Check the endpoint's host and port.")

@@ -75,7 +75,7 @@ class Maintenance:
             raise
 
     def _maintain_through_restarts(self) -> None:
-        for _ in range(_MAX_RESTARTS):
+        for _attempt in range(_MAX_RESTARTS):
             start = self._survey
             try:
                 return self._maintain()
@@ -262,7 +262,7 @@ class Maintenance:
                 f"The defrag of {member.name} timed out and may still be running, so it was not sent again and no "
                 f"further member was touched. {error.cause}",
                 "Run again, with a longer timeout, once that member answers.",
-            ) from error
+            ) from None
         except NpuopsError as error:
             raise NpuopsError(
                 f"The defrag of {member.name} failed, and no further member was touched. {error.cause}", error.next_step

@@ -52,7 +52,7 @@ def parse_sources(dump: str, subsystem: str) -> dict[str, str]:
     entry = r"^([\w.]+) (?:= [^\n]*|@=(\w+)\n.*?^@\2)\n # at: ([^\n]*)$"
     sources = {}
     for name, _tag, source in re.findall(entry, dump, re.MULTILINE | re.DOTALL):
-        prefix, _, bare = name.upper().rpartition(".")
+        prefix, _dot, bare = name.upper().rpartition(".")
         if prefix in ("", subsystem) and source not in ("<Default>", "<Detected>"):
             sources[bare] = re.sub(r"\+\d+$", "", source)
     return sources

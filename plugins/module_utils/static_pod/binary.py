@@ -38,6 +38,7 @@ def _ask(process: Process, arguments: list[str], only_complaints: bool = True) -
             executable=os.readlink(process.path / "exe"),
             preexec_fn=lambda: os.chroot(process.path / "root"),  # where its image's libraries are
             env={},
+            check=False,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

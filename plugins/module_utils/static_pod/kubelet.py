@@ -50,4 +50,4 @@ def find_kubelet() -> Kubelet | None:
 
 def restart_kubelet() -> None:
     with suppress(OSError, subprocess.SubprocessError):  # whether it helped is seen from the pod
-        subprocess.run(["systemctl", "restart", "kubelet"], timeout=60)
+        subprocess.run(["systemctl", "restart", "kubelet"], timeout=60, check=False)

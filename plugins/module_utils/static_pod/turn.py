@@ -7,7 +7,7 @@ import time
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ContextManager, Sequence
+from typing import Any, Callable, ContextManager, Sequence, TypeVar
 
 from ..errors import NpuopsError
 from ..etcd import snapshot
@@ -19,6 +19,8 @@ from .change import Change
 from .edit import ETCD, Edit
 from .kubelet import Kubelet, find_kubelet
 from .store import Store
+
+T = TypeVar("T")
 
 # How long to give an ailing etcd member. Under NOSPACE older kubelets restart the members over and over.
 _PATIENCE, _PATIENCE_UNDER_ALARM = 3, 120
@@ -38,6 +40,15 @@ class Turn:
     keep_lock: bool
     queue: bool
 
+    def wait_for_other_runs(self) -> None:
+        """Call before `locked`: waiting with the directory held would stall the other run, until its lease ran out."""
+        try:
+            etcd = self._reach_etcd() if self.wait else None
+        except NpuopsError:
+            return  # it may be that run which has it stopped; the checks look again
+        if etcd:
+            self._queuing(self._lock(etcd, self._patience).wait_for_turn)
+
     def locked(self) -> ContextManager[None]:
         return files.locked(self.manifest_dir, self._patience)
 
@@ -46,8 +57,6 @@ class Turn:
             self._check_files(None)
             return {}
         etcd = self._reach_etcd()
-        if etcd and not self.queue:
-            self._lock(etcd).wait_for_turn()
         survey = self._check(etcd)
         if etcd and survey and self.snapshot_dir:
             snapshot.check_room(etcd, survey, self.snapshot_dir)
@@ -111,15 +120,19 @@ class Turn:
             return None
         return etcd if self._stops_etcd or any(member.healthy for member in survey.voters) else None
 
-    def _lock(self, etcd: Cluster) -> Lock:
+    def _lock(self, etcd: Cluster, patience: int) -> Lock:
         holder = f"{socket.gethostname()}: restarting {' and '.join(edit.component for edit in self.edits)}"
-        return Lock(etcd, self.run_id, holder, self._patience)
+        return Lock(etcd, self.run_id, holder, patience)
 
     def _take_lock(self, etcd: Cluster, held: ExitStack) -> Lock:
+        """A roll that finds the lock taken again, after it has waited, has met a run that is alive."""
+        return self._queuing(lambda: held.enter_context(self._lock(etcd, self._patience if self.queue else 0)))
+
+    def _queuing(self, attempt: Callable[[], T]) -> T:
         deadline = time.monotonic() + self._patience
         while True:
             try:
-                return held.enter_context(self._lock(etcd))
+                return attempt()
             except Locked:
                 if not self.queue or time.monotonic() > deadline:
                     raise

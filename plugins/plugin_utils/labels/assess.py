@@ -62,7 +62,7 @@ class Planner:
 
     def _respect_pods(self, plans: Sequence[NodePlan]) -> None:
         concerned = [(plan, plan.node) for plan in plans if plan.node and concerns_pods(plan)]
-        pods = self._cluster.pods({node.name for _, node in concerned})
+        pods = self._cluster.pods({node.name for _host, node in concerned})
         for plan, node in concerned:
             respect_pods(plan, node, pods.get(node.name, ()))
 

@@ -51,5 +51,5 @@ def device_plugin_images(name: str, pod: Mapping[str, Any]) -> list[str]:
 
 def _split(image: str) -> tuple[str, str]:
     """An image's last name and its tag."""
-    name, _, tag = image.partition("@")[0].rpartition("/")[2].partition(":")
+    name, _colon, tag = image.partition("@")[0].rpartition("/")[2].partition(":")
     return name, tag

@@ -24,8 +24,8 @@ def changes(plans: Sequence[NodePlan]) -> list[dict[str, Any]]:
     return [
         {
             "nodes": names,
-            "before": {key: old for key, old, _ in steps if old is not None},
-            "after": {key: new for key, _, new in steps if new is not None},
+            "before": {key: old for key, old, _new in steps if old is not None},
+            "after": {key: new for key, _old, new in steps if new is not None},
         }
         for steps, names in sorted(alike.items(), key=lambda entry: len(entry[1]))
     ]
@@ -82,7 +82,7 @@ def _lines(found: Mapping[Finding, list[str]], most_hosts: int) -> list[str]:
     lines = []
     for kind, entries in by_kind.items():
         lines += [f"{some(hosts, most_hosts)}: {finding.message}" for finding, hosts in entries[:_MOST_OF_A_KIND]]
-        rest = dict.fromkeys(host for _, hosts in entries[_MOST_OF_A_KIND:] for host in hosts)
+        rest = dict.fromkeys(host for _text, hosts in entries[_MOST_OF_A_KIND:] for host in hosts)
         if rest:
             lines.append(f"{some(rest, most_hosts)}: more of the kind '{kind}', which -v lists.")
     return lines

@@ -22,10 +22,10 @@ class Markup(str):
     """Text that is HTML already. Every other string is escaped on its way into the page."""
 
 
-def tag(name: str, /, *children: str, **attributes: str) -> Markup:
+def tag(element: str, /, *children: str, **attributes: str) -> Markup:
     written = "".join(f' {key.rstrip("_").replace("_", "-")}="{escape(value)}"' for key, value in attributes.items())
     inner = "".join(child if isinstance(child, Markup) else escape(child) for child in children)
-    return Markup(f"<{name}{written}>" if name == "meta" else f"<{name}{written}>{inner}</{name}>")
+    return Markup(f"<{element}{written}>" if element == "meta" else f"<{element}{written}>{inner}</{element}>")
 
 
 def render_page(report: Report) -> str:

@@ -52,4 +52,5 @@ argument_specs:
         default: /etc/kubernetes/patches
   revert:
     short_description: Give etcd the flags and requests that it had before this collection first changed them
+    description: It goes by the same checks and the same roll as the tuning. A quota that a member has outgrown stays.
     options: *options

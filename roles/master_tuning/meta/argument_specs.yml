@@ -41,4 +41,5 @@ argument_specs:
         default: /etc/kubernetes/patches
   revert:
     short_description: Give the API server the flags and requests that it had before this collection first changed them
+    description: It goes by the same checks and the same roll as the tuning. What others changed since stays.
     options: *options

@@ -38,4 +38,5 @@ argument_specs:
         default: 30
   revert:
     short_description: Give Volcano the requests and limits that it had before this role first changed them
+    description: It goes by the same checks and the same rollout as the sizing. What others changed since stays.
     options: *options

@@ -10,7 +10,6 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import count
 
 import pytest
 
@@ -25,7 +24,6 @@ CARDS = {"npuops_cards": 10000}
 API_SERVER = f"{MANIFESTS}/kube-apiserver.yaml"
 JOURNAL = "/var/lib/npuops/backups/journal.json"
 FAILS_AT_START = {"audit-policy-file": "/no/such/policy.yaml"}
-_values = count(20001)
 
 
 @pytest.fixture(scope="module")
@@ -181,13 +179,13 @@ def test_a_value_that_fails_at_start_is_rolled_back_and_goes_no_further(lab, var
 
 
 def test_the_host_finishes_when_the_controller_is_killed(lab):
-    master, flags = lab.masters[0], {"max-requests-inflight": next(_values)}
+    master, flags = lab.masters[0], {"event-ttl": "2h"}
     with caught_mid_change(lab, master, flags) as run:
         os.killpg(run.pid, signal.SIGKILL)
     # Started at once, the next run waits for the host and then finds the manifest right.
     again = site(lab, "--tags", "master_tuning", "--limit", master.name, master_tuning_flags=flags).succeeded()
     assert "The control plane needs no restart" in again.text
-    assert looking.flags(master, "kube-apiserver")["max-requests-inflight"] == str(flags["max-requests-inflight"])
+    assert looking.flags(master, "kube-apiserver")["event-ttl"] == "2h"
 
 
 def test_the_host_rolls_back_when_ssh_is_cut(lab):
@@ -225,7 +223,7 @@ def test_a_change_killed_whole_is_undone_by_the_next_run(lab):
 
 
 def test_a_second_run_cannot_interleave(lab):
-    first, second = ({"max-requests-inflight": next(_values)} for _ in range(2))
+    first, second = {"max-requests-inflight": 20001}, {"max-requests-inflight": 20002}
     with ThreadPoolExecutor() as pool, traffic.reading_and_writing(lab) as requests:
         rolling = pool.submit(site, lab, "--tags", "master_tuning", master_tuning_flags=first)
         wait_for("the roll to begin", lambda: any(master.path(JOURNAL).exists() for master in lab.masters))

@@ -194,7 +194,7 @@ def test_certificates_that_are_left_out_come_from_the_local_member():
 
 
 def test_tls_is_verified(fragmented):
-    stranger, _ = fragmented.certificate("stranger")
+    stranger, _key = fragmented.certificate("stranger")
     assert_refused(fragmented, "certificate verify failed", ca_cert=str(stranger))
     unnamed = fragmented.members[0].url.replace("127.0.0.1", "localhost")
     assert_refused(fragmented, "Hostname mismatch", endpoints=[unnamed])

@@ -64,7 +64,7 @@ def test_the_inputs_that_ascend_deployer_mislabels(fleet):
         "atlas-350": (HARDWARE["atlas_350"], "atlas_350"),
         "sysfs-alone": (replace(a2, driver="absent"), "atlas_800t_a2"),
     }
-    for name, (hardware, _) in cases.items():
+    for name, (hardware, _product) in cases.items():
         fleet.add(name, hardware=hardware, labels={"accelerator-type": "300I-A5-8"})
     fleet.add("atlas-800i-a3", "atlas_800i_a3", hardware="atlas_800i_a3")
     fleet.add("failing", hardware=replace(a3, driver="failing"), labels=worker("atlas_900_a3_superpod"))
@@ -74,7 +74,7 @@ def test_the_inputs_that_ascend_deployer_mislabels(fleet):
 
     run = fleet.run().failed()
     assert fleet.labels() == {
-        **{name: DECLARED[product] for name, (_, product) in cases.items()},
+        **{name: DECLARED[product] for name, (_hardware, product) in cases.items()},
         "atlas-800i-a3": worker("a200t_a3_box8") | INFER,
         "failing": worker("atlas_900_a3_superpod"),
         "mixed": worker(),

@@ -20,8 +20,8 @@ class Bare:
     def __init__(self, server):
         self.server, self.api = server, server.api
 
-    def master(self, name="m1", cores=96, labels=MASTER, **status):
-        body = node(name, cpu=str(cores), memory="256Gi", labels=labels)
+    def master(self, name="m1", cores=96, labels=None, **status):
+        body = node(name, cpu=str(cores), memory="256Gi", labels=MASTER if labels is None else labels)
         body["status"].update(status)
         self.server.add_nodes([body])
         for component, cpu in (("kube-apiserver", "250m"), ("etcd", "100m")):

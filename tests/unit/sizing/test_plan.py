@@ -34,8 +34,8 @@ def master(name="m1", cores=96, memory=256, api=None, etcd=None, **rest):
     return Machine(name, name, name, cores, {"cpu": cores * 1000, "memory": memory * GI}, **fields)
 
 
-def plan_of(*machines, cards=10_000, version=(1, 34), volcano=VENDOR):
-    return make_plan(Cluster(cards, version, machines or (master(),), volcano))
+def plan_of(*machines, cards=10_000, version=(1, 34), volcano=None):
+    return make_plan(Cluster(cards, version, machines or (master(),), VENDOR if volcano is None else volcano))
 
 
 def asks(flags=None, resources=None):

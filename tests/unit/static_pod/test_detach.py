@@ -2,9 +2,8 @@ import os
 import signal
 
 import pytest
-
-from plugins.module_utils.errors import NpuopsError
-from plugins.module_utils.static_pod.detach import run_detached
+from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.detach import run_detached
 
 
 def die():
