@@ -11,7 +11,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils.errors import NpuopsError
 from .. import inventory
-from ..action import HostAction
+from ..action import HostAction, python_fault
 from ..settings import plain, role_settings
 from .mindcluster import table_for
 from .model import Host
@@ -84,9 +84,9 @@ def _why_no_facts(probe: Mapping[str, Any] | None) -> str:
         return "the host was unreachable or had failed before its hardware was read"
     if probe.get("unreachable"):
         return "the host is unreachable"
+    if fault := python_fault(probe):
+        return f"npu_detect cannot run on it ({fault})"
     output = " ".join(str(probe.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
-    if "SyntaxError" in output or "requires Python" in output:
-        return "its Python is too old for this ansible-core (name a newer one in ansible_python_interpreter)"
     return f"npu_detect failed on it ({' '.join(output.split())[:300]})"
 
 

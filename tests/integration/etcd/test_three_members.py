@@ -186,6 +186,7 @@ def test_recovery_outlasts_a_kubelet_that_restarts_members_under_the_alarm(tmp_p
         etcd.store.fill()
         contents = etcd.store.contents()
         local, victim = etcd.members[:2]
+        first_process = victim.process
         manifest = "".join(f"- {word}\n" for word in local.command) + "path: /health\n"
         (tmp_path / "etcd.yaml").write_text(manifest)
 
@@ -205,5 +206,8 @@ def test_recovery_outlasts_a_kubelet_that_restarts_members_under_the_alarm(tmp_p
         back_off.join()
 
         assert (result["failed"], result["disarmed"], len(etcd.snapshots)) == (False, True, 1)
-        assert defrags(etcd) == [1, 2, 1]
+        assert victim.process is not first_process
+        # Whose reply was lost is done again, unless it was the last: then every file is seen to be small.
+        assert defrags(etcd) in ([1, 2, 1], [1, 1, 1])
+        assert all(member.store.size < 4 * MIB for member in etcd.members)
         assert etcd.store.contents() == contents

@@ -1,0 +1,88 @@
+import codecs
+import json
+import sys
+
+import pytest
+import yaml
+from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.kubeconfig import parse_kubeconfig, read_kubeconfig
+
+SECRET = "s3cr3t-value"
+
+
+def kubeconfig(user=None, server="https://192.0.2.1:6443", **more):
+    return {
+        "clusters": [{"name": "prod", "cluster": {"server": server}}],
+        "users": [{"name": "admin", "user": user or {"token": SECRET}}],
+        "contexts": [{"name": "here", "context": {"cluster": "prod", "user": "admin"}}],
+        "current-context": "here",
+        **more,
+    }
+
+
+def read(tmp_path, content):
+    path = tmp_path / "config"
+    path.write_bytes(content if isinstance(content, bytes) else yaml.safe_dump(content).encode())
+    return read_kubeconfig(str(path))
+
+
+CLEAN = yaml.safe_dump(kubeconfig())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode(),
+        CLEAN.replace("\n", "\r\n").encode(),
+        codecs.BOM_UTF8 + CLEAN.encode(),
+        CLEAN.encode("utf-16"),  # PowerShell's `>`
+        json.dumps(kubeconfig(), indent=2).encode(),
+        kubeconfig(**{"current-context": ""}),
+        kubeconfig(server="192.0.2.1:6443"),
+        kubeconfig({"token": f"{SECRET}\n"}),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
+    credentials = read(tmp_path, content)
+    assert (credentials.address, credentials.token) == (("192.0.2.1", 6443), SECRET)
+    assert credentials.tls.check_hostname
+    assert SECRET not in repr(credentials)
+
+
+def test_files_are_found_beside_it_but_a_masters_are_not_sought_here(tmp_path):
+    (tmp_path / "token").write_text(SECRET)
+    config = kubeconfig({"tokenFile": "token"})
+    assert read(tmp_path, config).token == SECRET
+    with pytest.raises(NpuopsError, match="set npuops_kubeconfig"):
+        parse_kubeconfig(json.dumps(config), "admin.conf on master1", folder=None)
+
+
+def test_a_credential_program_gives_the_token(tmp_path):
+    program = {"command": sys.executable, "args": ["-c", f"print({json.dumps({'status': {'token': SECRET}})!r})"]}
+    assert read(tmp_path, kubeconfig({"exec": program})).token == SECRET
+
+
+def test_one_of_several_contexts_is_never_guessed(tmp_path):
+    config = kubeconfig(**{"current-context": ""})
+    config["contexts"].append({"name": "there", "context": {"cluster": "prod", "user": "admin"}})
+    with pytest.raises(NpuopsError, match=r"does not select one of its contexts \(here, there\)"):
+        read(tmp_path, config)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"users:\n  token: {SECRET}: x\n".encode(), "not valid YAML near line 2"),
+        (SECRET.encode(), "not a kubeconfig"),
+        (b"", "not a kubeconfig"),
+        (kubeconfig(clusters=[]), "incomplete"),
+        (kubeconfig({"client-certificate-data": "AAAA", "client-key-data": "AAAA"}), "cannot be loaded"),
+        (kubeconfig({"client-certificate": "absent.crt"}), "absent.crt"),
+        (kubeconfig({"exec": {"command": "sh", "args": ["-c", f"echo {SECRET}; false"]}}), "program that failed"),
+    ],
+)
+def test_a_bad_file_is_named_and_never_quoted(tmp_path, content, message):
+    with pytest.raises(NpuopsError, match=message) as refusal:
+        read(tmp_path, content)
+    assert str(tmp_path) in str(refusal.value)
+    assert SECRET not in str(refusal.value)
