@@ -33,11 +33,17 @@ attributes:
 """
 
 EXAMPLES = r"""
-- name: Label the workers as their product groups declare
-  npuops.cluster.node_labels:
-    scope: inventory
-  vars:
-    worker_labels_detect: false
+- name: Label every master and worker
+  hosts: all
+  gather_facts: false
+  tasks:
+    - name: Read the NPUs
+      ansible.builtin.import_role:
+        name: npuops.cluster.worker_labels
+        tasks_from: detect
+
+    - name: Label the Nodes
+      npuops.cluster.node_labels:
 """
 
 RETURN = r"""

@@ -108,8 +108,8 @@ def pods(api: Api, name: str) -> list[Json]:
 
 
 def serving(api: Api, name: str) -> Json | None:
-    """The Deployment's pod, once it is the only one and is ready."""
-    found = pods(api, name)
+    """The Deployment's pod, once it is the only one that has not ended, and is ready."""
+    found = [pod for pod in pods(api, name) if pod["status"]["phase"] not in ("Failed", "Succeeded")]
     if len(found) != 1 or "deletionTimestamp" in found[0]["metadata"]:
         return None
     return found[0] if any(status["ready"] for status in found[0]["status"].get("containerStatuses", ())) else None

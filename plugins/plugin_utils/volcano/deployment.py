@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from ...module_utils.errors import NpuopsError
-from ...module_utils.quantity import amount
+from ...module_utils.quantity import amount, same_quantity
 from ..kube.api import Json
 from ..sizing.fit import Resources, amounts, main_container, resized
 from ..sizing.load import elects_leader, pod_spec
@@ -97,7 +97,7 @@ class Deployment:
         resources = main_container(resized(pod_spec(self.body), self.component, changes), self.component)["resources"]
         for section in ("requests", "limits"):
             for resource, quantity in self.resources.get(section, {}).items():
-                if _same(resource, quantity, resources[section].get(resource)):
+                if same_quantity(resource, quantity, resources[section].get(resource)):
                     resources[section][resource] = quantity  # in its present spelling
         return {section: values for section, values in resources.items() if values}
 
@@ -106,7 +106,7 @@ class Deployment:
         changes: dict[str, dict[str, str | None]] = {"requests": {}, "limits": {}}
         for key, value in (self.record(ORIGINAL) or {}).get("values", {}).items():
             section, resource = key.split(".", 1)
-            if _same(resource, self.resources.get(section, {}).get(resource), value["applied"]):
+            if same_quantity(resource, self.resources.get(section, {}).get(resource), value["applied"]):
                 changes[section][resource] = value["original"]
         requests = amounts(self.merged(changes).get("requests"))
         for resource, limit in list(changes["limits"].items()):
@@ -139,6 +139,15 @@ class Deployment:
         """Give the Deployment its own strategy back, which replaces no pod."""
         return self._patch(self.resources, self._own_strategy, dict.fromkeys([UNPROVEN, *[ORIGINAL] * reverting]))
 
+    def nudge(self, count: int) -> Patch:
+        """A change of no consequence, which makes the Deployment's controller look again."""
+        unproven = self.record(UNPROVEN)
+        return self._patch(self.resources, self._strategy, {UNPROVEN: unproven and {**unproven, "nudges": count}})
+
+    @property
+    def recreates(self) -> bool:
+        return self._strategy == RECREATE
+
     def forget_original(self) -> Patch:
         return self._patch(self.resources, self._strategy, {ORIGINAL: None})
 
@@ -156,7 +165,7 @@ class Deployment:
     @property
     def _own_strategy(self) -> Json:
         unproven = self.record(UNPROVEN)
-        return dict(unproven["previous"]["strategy"]) if unproven and self._strategy == RECREATE else self._strategy
+        return dict(unproven["previous"]["strategy"]) if unproven and self.recreates else self._strategy
 
     def _still_has(self, unproven: Json) -> bool:
         return not any(differences(self.resources, unproven["applied"]))
@@ -191,9 +200,5 @@ def differences(before: Json, after: Json) -> Iterator[tuple[str, str | None, st
     for section in ("requests", "limits"):
         old, new = before.get(section, {}), after.get(section, {})
         for resource in sorted({*old, *new}):
-            if not _same(resource, old.get(resource), new.get(resource)):
+            if not same_quantity(resource, old.get(resource), new.get(resource)):
                 yield f"{section}.{resource}", old.get(resource), new.get(resource)
-
-
-def _same(resource: str, one: str | None, other: str | None) -> bool:
-    return one == other if one is None or other is None else amount(resource, one) == amount(resource, other)

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ...module_utils.errors import NpuopsError
+from ..inventory import some
 from ..kube.api import ApiError, Json, KubeApi
-from ..sizing.fit import UNFINISHED, container_requests
+from ..sizing.fit import container_requests
 from ..sizing.plan import STOPS_FIRST
 from .deployment import ORIGINAL, UNPROVEN, Deployment, Patch, differences
-from .rollout import Rollout, current_pods
+from .rollout import Rollout, current_pods, has_ended, own_pods
 from .room import Room
 
 
@@ -56,6 +57,9 @@ class Resize:
             bool(change.summary) and room.must_stop_first(change.deployment, change.resources) for change in changes
         ]
         for change, stop_first in zip(changes, orders, strict=True):
+            if change.summary and not self.wait and (stop_first or change.deployment.recreates):
+                self._refuse_a_stall(change.deployment)
+        for change, stop_first in zip(changes, orders, strict=True):
             if not change.summary:
                 self._finish_earlier_run(change.deployment)
                 continue
@@ -63,6 +67,14 @@ class Resize:
                 # Time has passed, and the first pod may have landed elsewhere than it was booked.
                 stop_first = Room(self.api, {}).must_stop_first(change.deployment, change.resources)
             self._change(change, stop_first)
+
+    def _refuse_a_stall(self, deployment: Deployment) -> None:
+        if ended := [pod["metadata"]["name"] for pod in own_pods(self.api, deployment) if has_ended(pod)]:
+            raise NpuopsError(
+                f"{deployment.name} was not changed: while its ended pods are listed ({some(ended, 3)}), "
+                "Kubernetes may take ten minutes to start the new one",
+                "Delete them, or leave volcano_sizing_wait on, which sees the rollout through.",
+            )
 
     def _change(self, change: Change, stop_first: bool) -> None:
         deployment = change.deployment
@@ -109,9 +121,8 @@ class Resize:
 
     def _has_other_pods(self, deployment: Deployment) -> bool:
         now = Deployment(deployment.component, self.api.get(deployment.path))
-        pods = self.api.items(f"/api/v1/namespaces/{now.namespace}/pods", fieldSelector=UNFINISHED)
         current = {pod["metadata"]["uid"] for pod in current_pods(self.api, now)}
-        return any(now.owns(pod) and pod["metadata"]["uid"] not in current for pod in pods)
+        return any(not has_ended(pod) and pod["metadata"]["uid"] not in current for pod in own_pods(self.api, now))
 
     def _failure(self, deployment: Deployment) -> str | None:
         try:

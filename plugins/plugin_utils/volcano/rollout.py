@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 
 from ...module_utils.errors import NpuopsError
 from ..kube.api import ApiError, Json, KubeApi
@@ -13,6 +14,8 @@ from .deployment import Deployment, differences
 _POLL_SECONDS = 0.5
 # The scheduler tries again as soon as the old pod's room is free, and a refused pod is created again at once.
 _PATIENCE_SECONDS = 10
+# After an API server's restart a kubelet may take a minute to watch its Node again, and so to see a new label.
+_STALE_LABELS_SECONDS = 75
 _REVISION = "deployment.kubernetes.io/revision"
 _STARTING = ("ContainerCreating", "PodInitializing")
 _LOG_LINES = 10
@@ -21,8 +24,12 @@ _LOG_LINES = 10
 @dataclass(frozen=True)
 class Trouble:
     text: str
-    # Whether waiting could still help.
-    may_pass: bool = False
+    # For how many seconds waiting could still help.
+    patience: float = 0
+
+
+def own_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
+    return list(filter(deployment.owns, api.items(f"/api/v1/namespaces/{deployment.namespace}/pods")))
 
 
 def current_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
@@ -36,10 +43,8 @@ def current_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
     }
     return [
         pod
-        for pod in api.items(f"/api/v1/{where}/pods")
-        if deployment.owns(pod)
-        and pod["metadata"]["labels"].get("pod-template-hash") in hashes
-        and "deletionTimestamp" not in pod["metadata"]
+        for pod in own_pods(api, deployment)
+        if pod["metadata"]["labels"].get("pod-template-hash") in hashes and "deletionTimestamp" not in pod["metadata"]
     ]
 
 
@@ -47,18 +52,27 @@ def trouble_of(deployment: Deployment, pods: list[Json]) -> Trouble | None:
     """What stands in the way of a rollout, in the words of whoever reported it."""
     for condition in deployment.body.get("status", {}).get("conditions", ()):
         if condition["type"] == "ReplicaFailure" and condition["status"] == "True":
-            return Trouble(f"its pod cannot be created: {condition.get('message')}", may_pass=True)
+            return Trouble(f"its pod cannot be created: {condition.get('message')}", _PATIENCE_SECONDS)
     for pod in pods:
         status, name = pod["status"], pod["metadata"]["name"]
         for condition in status.get("conditions", ()):
             if condition["type"] == "PodScheduled" and condition["status"] == "False":
                 text = f"{name} cannot be placed, says the Kubernetes scheduler: {condition.get('message')}"
-                return Trouble(text, may_pass="nominatedNodeName" not in status)
+                return Trouble(text, 0 if "nominatedNodeName" in status else _PATIENCE_SECONDS)
         for container in _containers(pod):
             waiting = container.get("state", {}).get("waiting", {})
             if waiting.get("reason", _STARTING[0]) not in _STARTING:
-                return Trouble(f"{name} is in {waiting['reason']}: {waiting.get('message', '')}", may_pass=True)
+                return Trouble(f"{name} is in {waiting['reason']}: {waiting.get('message', '')}", _PATIENCE_SECONDS)
     return None
+
+
+def refusal_of(pods: list[Json]) -> Trouble | None:
+    """A pod that its kubelet turned away, as long as no successor has been let in."""
+    refused = next(filter(_refused, pods), None)
+    if refused is None or any(_containers(pod) and not has_ended(pod) for pod in pods):
+        return None
+    patience = _STALE_LABELS_SECONDS if refused["status"].get("reason") == "NodeAffinity" else _PATIENCE_SECONDS
+    return Trouble(f"{refused['metadata']['name']} was refused by its kubelet: {_why_ended(refused)}", patience)
 
 
 class Rollout:
@@ -66,7 +80,8 @@ class Rollout:
         self._api = api
         self._deployment = deployment
         self._restarts: dict[tuple[str, str], int] = {}
-        self._alive: set[str] = set()
+        self._nudges = count(1)
+        self._ended_before: set[str] | None = None
 
     def failure(self, timeout: float, stable_seconds: float) -> str | None:
         """None once the same pods have been ready for `stable_seconds`, without a restart."""
@@ -84,7 +99,7 @@ class Rollout:
                 continue
             now, seen = time.monotonic(), ("troubled" if trouble else "quiet", ready)
             state, since = seen, since if seen == state else now
-            if trouble and (not trouble.may_pass or now - since >= _PATIENCE_SECONDS):
+            if trouble and now - since >= trouble.patience:
                 return trouble.text
             if ready is not None and not trouble:
                 if now - since >= stable_seconds:
@@ -104,19 +119,29 @@ class Rollout:
         if not deployment.observed:
             return None, None
         pods = current_pods(self._api, deployment)
-        crash = next(filter(None, map(self._crash, pods)), None)
-        pods = [pod for pod in pods if not _ended(pod)]
+        if self._ended_before is None:
+            self._ended_before = {pod["metadata"]["uid"] for pod in pods if has_ended(pod)}
+        pods = [pod for pod in pods if pod["metadata"]["uid"] not in self._ended_before]
+        crash, refusal = next(filter(None, map(self._crash, pods)), None), refusal_of(pods)
+        pods = [pod for pod in pods if not has_ended(pod)]
         complete = deployment.rolled_out and len(pods) == deployment.replicas and all(map(_ready, pods))
         ready = frozenset(pod["metadata"]["uid"] for pod in pods) if complete else None
-        return ready, Trouble(crash) if crash else trouble_of(deployment, pods)
+        trouble = Trouble(crash) if crash else trouble_of(deployment, pods) or refusal
+        if deployment.recreates and deployment.replicas and not pods and not trouble:
+            self._nudge_if_stalled(deployment)
+        return ready, trouble
+
+    def _nudge_if_stalled(self, deployment: Deployment) -> None:
+        """While an evicted pod is listed, Kubernetes misses the old pod's end, and starts no other for ten minutes."""
+        pods = own_pods(self._api, deployment)
+        if pods and all(map(has_ended, pods)):
+            self._api.patch(deployment.path, deployment.nudge(next(self._nudges)), kind="json")
 
     def _crash(self, pod: Json) -> str | None:
         """Only what has happened since the pod was first seen: an old pod may have restarted long ago."""
         uid, name = pod["metadata"]["uid"], pod["metadata"]["name"]
-        if _ended(pod):
-            why = pod["status"].get("message") or pod["status"].get("reason")
-            return f"{name} was ended: {why}" if uid in self._alive else None
-        self._alive.add(uid)
+        if has_ended(pod):
+            return None if _refused(pod) else f"{name} was ended: {_why_ended(pod)}"
         for container in _containers(pod):
             restarts = container.get("restartCount", 0)
             restarted = restarts > self._restarts.setdefault((uid, container["name"]), restarts)
@@ -141,8 +166,16 @@ def _containers(pod: Json) -> list[Json]:
     return [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
 
 
-def _ended(pod: Json) -> bool:
+def has_ended(pod: Json) -> bool:
     return pod["status"].get("phase") in ("Failed", "Succeeded")
+
+
+def _refused(pod: Json) -> bool:
+    return has_ended(pod) and not any(container.get("containerID") for container in _containers(pod))
+
+
+def _why_ended(pod: Json) -> str:
+    return str(pod["status"].get("message") or pod["status"].get("reason"))
 
 
 def _ready(pod: Json) -> bool:

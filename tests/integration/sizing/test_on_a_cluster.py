@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
@@ -109,8 +110,19 @@ def test_verify_names_a_stale_process_a_hand_edit_a_removed_label_and_throttling
     lab.api.request("PATCH", "/api/v1/nodes/worker1", {"metadata": {"labels": {"accelerator-type": "module-910b-8"}}})
 
 
-def test_a_volcano_that_crashes_after_starting_is_put_back(lab):
+def evict(lab, name):
+    """The pod stays listed, as after a full disk or a reboot."""
+    pod = volcano.serving(lab.api, name)["metadata"]["name"]
+    lab.api.request("PATCH", f"{volcano.PODS}/{pod}/status", {"status": {"phase": "Failed", "reason": "Evicted"}})
+    wait_for("its successor", lambda: volcano.serving(lab.api, name))
+    time.sleep(3)  # for the kubelet to stop it
+
+
+def test_a_volcano_that_crashes_after_starting_is_put_back_though_an_evicted_pod_is_listed(lab):
     before = install(lab, crash_above=6000)
+    evict(lab, SCHEDULER)
+    unwatched = site(lab, "--tags=volcano_sizing", volcano_sizing_wait=False).failed()
+    assert "while its ended pods are listed" in unwatched.text
     lab.masters[0].path(LIVES).write_text("0 start\n")
     run = site(lab, "--tags=volcano_sizing", volcano_sizing_stable_seconds=8).failed()
     assert "crashed after starting (Error, exit code 2)" in run.text
