@@ -5,6 +5,8 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 # The lab needs root. -E keeps proxy settings, and the rest keeps root's files out of your home and this clone.
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo -EH env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1 PYTEST_ADDOPTS=-pno:cacheprovider)
 PYTEST := $(ROOT) $(BIN)/pytest --durations=10
+# Tests on a cluster mostly wait, so these run beside them.
+NO_CLUSTER := tests/full/htcondor tests/full/packaging
 BENCHMARKS ?= $(basename $(notdir $(shell grep -l __main__ tests/benchmarks/*.py)))
 
 # $(call debian,PACKAGES) installs those that are missing.
@@ -30,7 +32,8 @@ test: lint test-packages ## lint, types, unit and integration tests, and the mol
 	$(PYTEST) tests/unit tests/integration
 
 test-full: test ## also every Kubernetes version, three masters, failures, other ansible-cores and sanity
-	$(PYTEST) tests/full
+	$(PYTEST) $(NO_CLUSTER) & beside=$$!; \
+	$(PYTEST) tests/full $(addprefix --ignore=,$(NO_CLUSTER)); status=$$?; wait $$beside && exit $$status
 
 bench: test-packages .venv/installed ## time everything beside its peers; BENCHMARKS=labels picks one
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(ROOT) $(BIN)/python -m tests.benchmarks.$$name; done

@@ -7,7 +7,7 @@
   tasks:
     - name: Check the groups before any host is contacted
       npuops.cluster.inventory_check:
-      when: not __npuops_summary_follows | default(false)
+      when: "'npuops_summary_follows' not in ansible_facts"
 
 - name: Read the hosts' NPUs and names
   hosts: "{{ query('npuops.cluster.targets', 'detection') }}"

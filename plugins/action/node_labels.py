@@ -48,6 +48,6 @@ class ActionModule(ClusterAction):
         }
         if self._task.diff:
             result["diff"] = summary.diff(changes)
-        if not self.variable("__npuops_summary_follows"):
+        if not self.task_vars["ansible_facts"].get("npuops_summary_follows"):
             self.say("\n".join(lines))
         return result

@@ -155,7 +155,7 @@ def identify(host: str, variables: Mapping[str, Any], host_name: str | None = No
         host_variable(variables, host, "ansible_host") or host_variable(variables, host, "ansible_ssh_host"),
         # set_hostname is ascend-deployer's name for a Node.
         host_variable(variables, host, "set_hostname"),
-        host_name or host_variable(variables, host, "ansible_hostname"),
+        host_name or (host_variable(variables, host, "ansible_facts") or {}).get("hostname"),
     )
     return Identity(host, str(node_name) if node_name else None, tuple(str(alias) for alias in aliases if alias))
 

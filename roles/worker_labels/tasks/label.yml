@@ -6,7 +6,7 @@
 # A task of its own, because Ansible shows no diff and counts no change for a task that fails.
 - name: List the hosts that need attention
   ansible.builtin.fail:
-    msg: "Needs attention:\n{{ npuops_outcome_worker_labels.problems | join('\n') }}"
+    msg: "Needs attention:\n{{ ansible_facts.npuops_outcome_worker_labels.problems | join('\n') }}"
   when:
-    - not __npuops_summary_follows | default(false)
-    - npuops_outcome_worker_labels.problems | default([]) | length > 0
+    - "'npuops_summary_follows' not in ansible_facts"
+    - ansible_facts.npuops_outcome_worker_labels.problems | default([]) | length > 0

@@ -13,7 +13,7 @@ from tests.lab import downloads, packaging, volcano
 from tests.lab.cluster import Lab
 from tests.lab.spec import MIXED, Machine
 
-VARIABLES = {"npuops_cards": 10000}
+VARIABLES = {"npuops_cards": 10000, "volcano_sizing_stable_seconds": 3}
 WORKER = {"node-role.kubernetes.io/worker": "worker", "workerselector": "dls-worker-node"}
 MASTER = {"masterselector": "dls-master-node"}
 ASCEND_910 = {**WORKER, "accelerator": "huawei-Ascend910"}
