@@ -6,8 +6,10 @@ is back, then the other. Out of service means that the master's own /readyz does
 
 from __future__ import annotations
 
+import io
 import time
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 
 import yaml
 
@@ -53,7 +55,7 @@ def main() -> None:
         for name, flags in {"first tuning": FIRST, "later change": LATER}.items():
             variables = {"master_tuning_flags": flags["kube-apiserver"], "etcd_tuning_flags": flags["etcd"]}
             selection = ("--tags", "master_tuning,etcd_tuning", "--limit", f"!{by_hand.name}")
-            with traffic.outages(lab) as seconds:
+            with traffic.outages(lab) as seconds, redirect_stdout(io.StringIO()):
                 edit_by_hand(lab, by_hand, flags)
                 lab.ansible.playbook("site.yml", *selection, variables={"npuops_cards": 10000, **variables}).succeeded()
             print(f"{name:14}" + "".join(f"{value:8.1f} s" for value in seconds.values()), flush=True)
