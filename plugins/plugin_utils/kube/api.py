@@ -107,6 +107,9 @@ class KubeApi:
         accept = _METADATA if metadata_only else "application/json"
         return dict(json.loads(self._request("PATCH", path, query, accept, json.dumps(body), _PATCH_TYPES[kind])))
 
+    def delete(self, path: str) -> None:
+        self._request("DELETE", path, {})
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """`function` over `items`, as many at once as this route has connections for, in order."""
         with ThreadPoolExecutor(self._concurrency) as pool:

@@ -11,7 +11,7 @@ from ..kube.api import ApiError, Json, KubeApi
 from ..sizing.fit import container_requests
 from ..sizing.plan import STOPS_FIRST
 from .deployment import ORIGINAL, UNPROVEN, Deployment, Patch, differences
-from .rollout import Rollout, current_pods, has_ended, own_pods
+from .rollout import Rollout, clear_refused, current_pods, has_ended, own_pods
 from .room import Room
 
 
@@ -105,6 +105,7 @@ class Resize:
         failure = self._failure(deployment)
         if failure is None:
             self._amend(deployment, lambda now: now.settle(self.reverting))
+            clear_refused(self.api, deployment)
             return
         self.say(f"{deployment.name}: restoring the previous spec, as {failure}")
         deployment = self._amend(deployment, Deployment.undo)

@@ -71,8 +71,18 @@ def refusal_of(pods: list[Json]) -> Trouble | None:
     refused = next(filter(_refused, pods), None)
     if refused is None or any(_containers(pod) and not has_ended(pod) for pod in pods):
         return None
-    patience = _STALE_LABELS_SECONDS if refused["status"].get("reason") == "NodeAffinity" else _PATIENCE_SECONDS
+    patience = _STALE_LABELS_SECONDS if _refused_for_labels(refused) else _PATIENCE_SECONDS
     return Trouble(f"{refused['metadata']['name']} was refused by its kubelet: {_why_ended(refused)}", patience)
+
+
+def clear_refused(api: KubeApi, deployment: Deployment) -> None:
+    """A kubelet that is slow to see our labels refuses several pods a second. They never ran, and hold no log."""
+
+    def delete(pod: Json) -> None:
+        with suppress(ApiError):  # only litter is left
+            api.delete(f"/api/v1/namespaces/{deployment.namespace}/pods/{pod['metadata']['name']}")
+
+    api.map(delete, filter(_refused_for_labels, own_pods(api, deployment)))
 
 
 class Rollout:
@@ -172,6 +182,10 @@ def has_ended(pod: Json) -> bool:
 
 def _refused(pod: Json) -> bool:
     return has_ended(pod) and not any(container.get("containerID") for container in _containers(pod))
+
+
+def _refused_for_labels(pod: Json) -> bool:
+    return _refused(pod) and pod["status"].get("reason") == "NodeAffinity"
 
 
 def _why_ended(pod: Json) -> str:

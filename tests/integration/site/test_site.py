@@ -148,6 +148,7 @@ def test_the_running_process_has_the_tiers_requests_and_no_limit(cluster, compon
 def test_volcano_has_rolled_out_with_its_own(cluster):
     resources = volcano.resources_of(volcano.serving(cluster.api, volcano.SCHEDULER))
     assert resources["requests"] == {"cpu": "20", "memory": "8Gi"}
+    assert [pod["status"]["phase"] for pod in cluster.api.get(volcano.PODS)["items"]] == ["Running"] * 2
 
 
 def test_nodes_have_exactly_their_products_labels(cluster, original):
