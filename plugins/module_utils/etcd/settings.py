@@ -13,6 +13,10 @@ _ENTRY = re.compile(r"( *)([\w-]+) *:(?:\s+(.*))?")
 _CLIENT_SECTION = "client-transport-security"
 
 
+def variable_of(flag: str) -> str:
+    return f"ETCD_{flag.upper().replace('-', '_')}"
+
+
 def from_command(argv: tuple[str, ...], environment: Mapping[str, str]) -> dict[str, str]:
     variables = {
         name[len("ETCD_") :].lower().replace("_", "-"): value

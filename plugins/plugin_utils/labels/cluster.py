@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from ..kube.api import ApiError, KubeApi
+from ..kube.selectors import UNFINISHED
 from .mindcluster import MindCluster
 from .model import Changes, Node
 from .pods import Pod
@@ -23,7 +24,6 @@ _AWAY = (0, 429, 502, 503, 504)
 _STARTING, _STARTING_SECONDS = (401, 403, 500), 5
 # The server scans all pods for each such query, so for more Nodes one list is cheaper.
 _MOST_POD_QUERIES = 8
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 class Cluster:
@@ -50,7 +50,7 @@ class Cluster:
     def pods(self, node_names: Collection[str]) -> dict[str, list[Pod]]:
         """The unfinished pods on each of these Nodes."""
         few = len(node_names) <= _MOST_POD_QUERIES
-        selectors = [f"spec.nodeName={name},{_UNFINISHED}" for name in node_names] if few else [_UNFINISHED]
+        selectors = [f"spec.nodeName={name},{UNFINISHED}" for name in node_names] if few else [UNFINISHED]
 
         def read() -> dict[str, list[Pod]]:
             pods = defaultdict(list)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..inventory import some
+from ..kube.api import Json
+from ..kube.selectors import any_term_holds, node_terms
 from .mindcluster import device_plugin_images
 from .model import Finding, Node, NodePlan, changed
 
@@ -19,31 +21,23 @@ class Pod:
     name: str
     node_selector: Mapping[str, str]
     # Its required node affinity. One of the terms must hold.
-    terms: Sequence[Mapping[str, Any]] = ()
+    terms: Sequence[Json] = ()
     is_device_plugin: bool = False
 
     @classmethod
     def of(cls, pod: Mapping[str, Any]) -> Pod:
         metadata, spec = pod["metadata"], pod["spec"]
-        affinity = spec.get("affinity", {}).get("nodeAffinity", {})
         return cls(
             f"{metadata['namespace']}/{metadata['name']}",
             spec.get("nodeSelector", {}),
-            affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms") or (),
+            node_terms(spec),
             bool(device_plugin_images(metadata["name"], spec)),
         )
 
     def is_stranded_by(self, node_name: str, before: Mapping[str, str], after: Mapping[str, str]) -> bool:
         if any(before.get(key) == value != after.get(key) for key, value in self.node_selector.items()):
             return True
-        return self._affinity_holds(node_name, before) and not self._affinity_holds(node_name, after)
-
-    def _affinity_holds(self, node_name: str, labels: Mapping[str, str]) -> bool:
-        return any(
-            _all_hold(term.get("matchExpressions", ()), labels)
-            and _all_hold(term.get("matchFields", ()), {"metadata.name": node_name})
-            for term in self.terms
-        )
+        return any_term_holds(self.terms, node_name, before) and not any_term_holds(self.terms, node_name, after)
 
 
 def concerns_pods(plan: NodePlan) -> bool:
@@ -71,19 +65,3 @@ def respect_pods(plan: NodePlan, node: Node, pods: Sequence[Pod]) -> None:
         labels = after
     if _READ_AT_START in plan.changes:
         plan.plugins_to_restart = [pod.name for pod in pods if pod.is_device_plugin]
-
-
-def _all_hold(requirements: Iterable[Mapping[str, Any]], labels: Mapping[str, str]) -> bool:
-    return all(_holds(each["operator"], labels.get(each["key"]), each.get("values", ())) for each in requirements)
-
-
-def _holds(operator: str, value: str | None, values: Sequence[str]) -> bool:
-    if operator in ("Gt", "Lt"):
-        try:
-            difference = int(value or "") - int(values[0])
-        except ValueError:
-            return False
-        return difference > 0 if operator == "Gt" else difference < 0
-    if operator in ("In", "NotIn"):
-        return (value in values) == (operator == "In")
-    return (value is not None) == (operator == "Exists")

@@ -8,11 +8,10 @@ from copy import deepcopy
 
 from ...module_utils.quantity import amount
 from ..kube.api import Json, KubeApi
+from ..kube.selectors import UNFINISHED
 from .value import spoken
 
 Resources = Mapping[str, Mapping[str, str | None]]
-
-UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 def amounts(quantities: Mapping[str, object] | None) -> dict[str, int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 
 from ...module_utils.errors import NpuopsError
+from ...module_utils.etcd.settings import variable_of
 from ...module_utils.static_pod.guards import QUOTA
 from ...module_utils.text import human_bytes
 from ..static_pod.known_flags import has_flag
@@ -149,7 +150,7 @@ def _compaction(member: Component, peers: list[Component]) -> Computed:
 
 def _set_elsewhere(member: Component, flag: str) -> bool:
     """With --config-file etcd ignores its flags, and a flag that repeats a variable stops it."""
-    return "config-file" in member.flags or f"ETCD_{flag.upper().replace('-', '_')}" in member.environment
+    return "config-file" in member.flags or variable_of(flag) in member.environment
 
 
 def _at_least(flag: str, computed: int, reason: str, peers: list[Component]) -> tuple[str, str, str]:

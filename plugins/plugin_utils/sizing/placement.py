@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 from ..kube.api import Json
+from ..kube.selectors import any_term_holds, matches, node_terms, required_affinity
 
 # Kubernetes sets and clears these as a Node's health changes.
 _HEALTH_TAINT = "node.kubernetes.io/"
@@ -23,19 +23,8 @@ def selects(spec: Json, node: Json, coming: Mapping[str, str]) -> bool:
         return False
     if spec.get("nodeName", node["metadata"]["name"]) != node["metadata"]["name"]:
         return False
-    required = _required(spec, "nodeAffinity")
-    return not required or any(
-        (term.get("matchExpressions") or term.get("matchFields"))
-        and matches(term, labels)
-        and all(_holds(rule, {"metadata.name": node["metadata"]["name"]}) for rule in term.get("matchFields", ()))
-        for term in required["nodeSelectorTerms"]
-    )
-
-
-def matches(selector: Json, labels: Mapping[str, str]) -> bool:
-    return selector.get("matchLabels", {}).items() <= labels.items() and all(
-        _holds(rule, labels) for rule in selector.get("matchExpressions", ())
-    )
+    terms = node_terms(spec)
+    return not terms or any_term_holds(terms, node["metadata"]["name"], labels)
 
 
 def lasting_taints(spec: Json, node: Json) -> list[str]:
@@ -54,13 +43,13 @@ def obstacle(spec: Json, node: Json, pods: list[Json]) -> str | None:
     if taints := [key for key in _untolerated(spec, node) if key != _NOT_READY_TAINT]:
         return f"it has the taint {taints[0]}"
     # Affinity is judged by this Node's pods alone, whatever its topology key.
-    for term in _required(spec, "podAffinity") or ():
+    for term in required_affinity(spec, "podAffinity") or ():
         if not any(_concerns(term, pod) for pod in pods):
             return "it runs no pod that its affinity asks for"
     for pod in pods:
         if _host_ports(spec) & _host_ports(pod["spec"]):
             return f"{pod['metadata']['name']} holds its host port"
-        for term in _required(spec, "podAntiAffinity") or ():
+        for term in required_affinity(spec, "podAntiAffinity") or ():
             if _concerns(term, pod):
                 return f"its anti-affinity keeps it from {pod['metadata']['name']}"
     return None
@@ -68,10 +57,6 @@ def obstacle(spec: Json, node: Json, pods: list[Json]) -> str | None:
 
 def _concerns(term: Json, pod: Json) -> bool:
     return "labelSelector" in term and matches(term["labelSelector"], pod["metadata"].get("labels") or {})
-
-
-def _required(spec: Json, kind: str) -> Any:
-    return (spec.get("affinity") or {}).get(kind, {}).get("requiredDuringSchedulingIgnoredDuringExecution")
 
 
 def _host_ports(spec: Json) -> set[int]:
@@ -94,16 +79,3 @@ def _tolerates(toleration: Json, taint: Json) -> bool:
         and toleration.get("key", taint["key"]) == taint["key"]
         and (toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", ""))
     )
-
-
-def _holds(rule: Json, labels: Mapping[str, str]) -> bool:
-    value, operator = labels.get(rule["key"]), str(rule["operator"])
-    if operator in ("Exists", "DoesNotExist"):
-        return (value is not None) == (operator == "Exists")
-    if operator in ("In", "NotIn"):
-        return (value in rule["values"]) == (operator == "In")
-    try:
-        difference = int(value or "") - int(rule["values"][0])
-    except ValueError:
-        return False
-    return difference > 0 if operator == "Gt" else difference < 0

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...module_utils.errors import NpuopsError
+from ...module_utils.etcd.settings import variable_of
 from ...module_utils.quantity import amount
 from ...module_utils.static_pod.cgroup import Cgroup
 from ...module_utils.static_pod.edit import COMPONENTS, ETCD, Edit, Revision, flag_matches
@@ -89,7 +90,7 @@ def check_request(before: Manifest, request: Request) -> None:
 
 
 def _check_etcd_obeys(manifest: Manifest, flag: str) -> None:
-    variable = f"ETCD_{flag.upper().replace('-', '_')}"
+    variable = variable_of(flag)
     if "config-file" in manifest.flags:
         raise NpuopsError(f"etcd would ignore --{flag}, since it has --config-file", "Set it in that file.")
     if any(entry.get("name") == variable for entry in manifest.container.get("env") or ()):

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import amount, same_quantity
 from ..kube.api import Json
+from ..kube.selectors import matches
 from ..sizing.fit import Resources, amounts, main_container, resized
 from ..sizing.load import elects_leader, pod_spec
-from ..sizing.placement import matches
 from ..sizing.tiers import CONTROLLERS, SCHEDULER
 
 # {format, values: {"requests.cpu": {original, applied}}}: what a revert goes back to.

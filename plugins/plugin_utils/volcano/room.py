@@ -9,7 +9,8 @@ from functools import cached_property
 from ...module_utils.errors import NpuopsError
 from ..inventory import some
 from ..kube.api import Json, KubeApi
-from ..sizing.fit import UNFINISHED, pod_requests, pods_on, resized, shortfall
+from ..kube.selectors import UNFINISHED
+from ..sizing.fit import pod_requests, pods_on, resized, shortfall
 from ..sizing.load import pod_spec
 from ..sizing.placement import obstacle, selects
 from .deployment import Deployment

@@ -139,6 +139,7 @@ def term(key, operator, *values):
     ("terms", "kept"),
     [
         ([term("accelerator-type", "In", "module")], {"accelerator-type"}),
+        ([term("accelerator-type", "In", "module"), {}], {"accelerator-type"}),
         ([term("accelerator-type", "In", "module", "module-910b-8")], set()),
         ([term("accelerator-type", "NotIn", "module-910b-8")], {"accelerator-type"}),
         ([term("accelerator-type", "In", "module"), term("rack", "Gt", "3")], set()),
