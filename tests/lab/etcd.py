@@ -104,7 +104,7 @@ class Store:
     def fill(self, live: bool = False) -> None:
         """Write until NOSPACE: new keys if `live`, else one key's history."""
         value = random.Random(0).randbytes(MIB // 4)
-        for number in count():
+        for number in count(self.revision):  # above the keys of any earlier call
             try:
                 self.put(f"/filler/{number if live else 0}", value)
             except urllib.error.HTTPError as error:

@@ -86,10 +86,11 @@ def test_recovers_while_the_probes_kill_etcd(version):
 def test_site_raises_a_quota_that_live_data_exceeds(version):
     with Lab(Spec(version, etcd_args=SMALL_QUOTA)) as lab, lab.network():
         store = store_of(lab.masters[0])
-        store.fill(live=True)
-        # Each round packs the file, and then fills what that has freed.
-        while lab.ansible.playbook("maintain_etcd.yml").returncode == 0:
+        # Each round fills what the one before has freed by packing the file.
+        for _round in range(8):
             store.fill(live=True)
+            if lab.ansible.playbook("maintain_etcd.yml").returncode:
+                break
         filler = {key: value for key, value in store.contents().items() if key.startswith("/filler/")}
         assert_takes_no_write(lab)
 
