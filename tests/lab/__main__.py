@@ -48,7 +48,6 @@ def _run(lab: Lab, node: str | None, command: list[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     shape = argparse.ArgumentParser(add_help=False)
     shape.add_argument("--version", choices=downloads.KUBERNETES, default=Spec.version)
-    shape.add_argument("--upgrade-to", choices=downloads.KUBERNETES, help="also load this version, for kubeadm upgrade")
     shape.add_argument("--masters", type=int, choices=(1, 3), default=1)
     shape.add_argument(
         "--size", type=_size, nargs="+", default=[(96, 256)], metavar="CORESxGIB", help="of all masters, or of each"
@@ -90,7 +89,7 @@ def _spec(options: argparse.Namespace) -> Spec:
         kinds = [(name, True) for name in options.workers or ()] + [(name, False) for name in options.detected or ()]
         workers = tuple(Machine(f"worker{n}", *kind) for n, kind in enumerate(kinds, 1))
     etcd_args = dict(argument.partition("=")[::2] for argument in options.etcd_arg)
-    return Spec(options.version, masters, workers, options.volcano, etcd_args, options.upgrade_to)
+    return Spec(options.version, masters, workers, options.volcano, etcd_args)
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ def etcd_tag(spec: Spec) -> str:
 
 def preload(spec: Spec, containerd_root: Path) -> None:
     """Give a node an image store. It is built once and hard-linked, which saves each node an import of 300 MB."""
-    key = ("images", *(downloads.KUBERNETES[version] for version in spec.versions), f"etcd {spec.etcd_version}")
+    key = ("images", downloads.KUBERNETES[spec.version], f"etcd {spec.etcd_version}")
     store = downloads.cached(key, lambda directory: _build_store(spec, directory)) / "root"
     containerd_root.parent.mkdir(parents=True, exist_ok=True)
     subprocess.run(["cp", "--archive", "--link", store, containerd_root], check=True)
@@ -66,10 +66,9 @@ def _images(spec: Spec) -> Iterator[bytes]:
     yield _image([PAUSE, BUSYBOX], shell, ["sleep", "2147483647"])
     etcd = downloads.etcd(spec.etcd_version)
     yield _image([f"{REPOSITORY}/etcd:{etcd_tag(spec)}"], _with_libraries(etcd / "etcd", etcd / "etcdctl"))
-    for version in spec.versions:
-        for name in CONTROL_PLANE:
-            tag = f"{REPOSITORY}/{name}:v{downloads.KUBERNETES[version]}"
-            yield _image([tag], _with_libraries(downloads.kubernetes(version) / name))
+    for name in CONTROL_PLANE:
+        tag = f"{REPOSITORY}/{name}:v{downloads.KUBERNETES[spec.version]}"
+        yield _image([tag], _with_libraries(downloads.kubernetes(spec.version) / name))
 
 
 def _with_libraries(*programs: Path) -> dict[str, Path]:

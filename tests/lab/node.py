@@ -61,10 +61,10 @@ def equip(host: Host, machine: Machine, spec: Spec, keys: Path) -> dict[str, Pat
     programs = host.directory / "local/bin"
     programs.mkdir(parents=True)
     for name in ("kubeadm", "kubectl", "kubelet"):
-        (programs / name).symlink_to(f"/opt/kubernetes/{spec.version}/{name}")
+        (programs / name).symlink_to(f"/opt/kubernetes/{name}")
     (programs / "iptables").symlink_to("/usr/sbin/iptables-legacy")
     mounts = {
-        **{f"/opt/kubernetes/{version}": downloads.kubernetes(version) for version in spec.versions},
+        "/opt/kubernetes": downloads.kubernetes(spec.version),
         **{f"/opt/python{version}": downloads.python(version).parents[1] for version in PYTHONS},
         "/opt/etcd": downloads.etcd(spec.etcd_version),
         **_size(host, machine),
@@ -78,7 +78,7 @@ def equip(host: Host, machine: Machine, spec: Spec, keys: Path) -> dict[str, Pat
     if machine.product:
         npus.install(machine.product, sysfs, programs)
     if machine.architecture == "arm64":
-        mounts[f"/opt/kubernetes/{spec.version}/kubelet"] = _arm_kubelet(spec.version)
+        mounts["/opt/kubernetes/kubelet"] = _arm_kubelet(spec.version)
     return mounts
 
 

@@ -39,16 +39,10 @@ class Spec:
     volcano: bool = False
     # For kubeadm's etcd.local.extraArgs, such as {"quota-backend-bytes": "67108864"}.
     etcd_args: dict[str, str] = field(default_factory=dict)
-    # A later version, whose images are loaded and whose programs are in /opt/kubernetes/<version> on every node.
-    upgrade_to: str | None = None
 
     @property
     def machines(self) -> tuple[Machine, ...]:
         return self.masters + self.workers
-
-    @property
-    def versions(self) -> tuple[str, ...]:
-        return (self.version, self.upgrade_to) if self.upgrade_to else (self.version,)
 
     @property
     def minor(self) -> int:
