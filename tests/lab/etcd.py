@@ -63,6 +63,12 @@ class Store:
             for entry in entries
         }
 
+    def revisions(self, prefix: str) -> dict[str, str]:
+        """When each key was last written. For more data than 3.4's gateway sends in one reply, which is 4 MiB."""
+        end = _base64(prefix.encode() + b"\xff")
+        entries = self.call("kv/range", key=_base64(prefix), range_end=end, keys_only=True)["kvs"]
+        return {entry["key"]: entry["mod_revision"] for entry in entries}
+
     @property
     def status(self) -> Any:
         return self.call("maintenance/status")

@@ -91,7 +91,7 @@ def test_site_raises_a_quota_that_live_data_exceeds(version):
             store.fill(live=True)
             if lab.ansible.playbook("maintain_etcd.yml").returncode:
                 break
-        filler = {key: value for key, value in store.contents().items() if key.startswith("/filler/")}
+        filler = store.revisions("/filler/")
         assert_takes_no_write(lab)
 
         run = lab.ansible.playbook("site.yml").succeeded()
@@ -99,4 +99,4 @@ def test_site_raises_a_quota_that_live_data_exceeds(version):
         assert "live data alone exceeds the quota" in run.text
         assert store.alarms == set()
         assert_takes_a_write(lab)
-        assert store.contents().items() >= filler.items()
+        assert store.revisions("/filler/") == filler
