@@ -82,7 +82,7 @@ class Change:
         return f"undid an interrupted change of {names}"
 
     def _prove(self, edit: Edit, since: float) -> restart.Started:
-        return restart.prove(edit, edit.after, self.serving.get(edit.path, []), since, self.start_timeout)
+        return restart.prove(edit, self.serving.get(edit.path, []), since, self.start_timeout)
 
     def _undone(self, failure: NotProven, kubelet: Kubelet) -> NpuopsError:
         problems = self._undo(kubelet)
@@ -91,7 +91,7 @@ class Change:
         elif len(self.serving) == len(self.edits):
             outcome = "The old manifests are restored, and serving again. Correct the values and run again."
         else:
-            outcome = "The old manifests are restored, and what was down before is still down. Correct the values."
+            outcome = "The old manifests are restored. What was down before may still be down: see to that first."
         log = "\n".join(["\nLast lines of its log:", *failure.log]) if failure.log else ""
         return NpuopsError(f"The change failed: {failure}", outcome + log)
 

@@ -22,6 +22,7 @@ _POLL_SECONDS = 0.1
 _KUBELET_SECONDS = 75  # a missed event waits for the 20 s rescan, and a hung API call for 34 s more
 _RELEASE_SECONDS = 10
 _HICCUP_SECONDS = 20
+_LAST_WORDS_SECONDS = 0.5  # for the runtime to write out the log of a process that has ended
 
 
 class NotProven(Exception):
@@ -53,20 +54,25 @@ def put_in(edit: Edit, revision: Revision, kubelet: Kubelet) -> float:
     return since
 
 
-def prove(edit: Edit, revision: Revision, probes: Sequence[str], since: float, timeout: float) -> Started:
+def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float) -> Started:
     """Fails at the first sign: the sooner the old manifest is back, the shorter the outage."""
     began = time.monotonic()
-    first = None
+    first = straggler = None
     while True:
         logged = first is None and bool(last_lines(edit.logs, since))  # read first: it may start in between
         process = edit.process()
+        if process and not (first or straggler) and _is_old(edit, process):
+            straggler = process
+            _outwait(edit, straggler)
+            began, since = time.monotonic(), time.time()
+            continue
         first = first or process
         if process != first or (logged and not process):
             raise _ended(edit, "exited", since)
         if process is None:
             problem, limit = "was not started by the kubelet, whose log says why", min(timeout, _KUBELET_SECONDS)
-        elif _mismatch(revision, process) and process.alive:
-            raise NotProven(edit, f"{_mismatch(revision, process)}")
+        elif _mismatch(edit.after, process) and process.alive:
+            raise NotProven(edit, f"{_mismatch(edit.after, process)}")
         else:
             fault = not_serving(edit, process, probes)
             if fault is None:
@@ -75,6 +81,17 @@ def prove(edit: Edit, revision: Revision, probes: Sequence[str], since: float, t
         if time.monotonic() - began > limit:
             raise NotProven(edit, problem, last_lines(edit.logs, since))
         time.sleep(_POLL_SECONDS)
+
+
+def _is_old(edit: Edit, process: Process) -> bool:
+    return bool(_mismatch(edit.after, process)) and not _mismatch(edit.before, process)
+
+
+def _outwait(edit: Edit, old: Process) -> None:
+    """A kubelet that was restarting the old pod's container finishes that before it acts on the manifest."""
+    if not _within(edit.grace_seconds + _KUBELET_SECONDS, lambda: not old.alive):
+        raise NotProven(edit, "still runs from the old manifest, and was not stopped by the kubelet")
+    time.sleep(_LAST_WORDS_SECONDS)
 
 
 def prove_restored(edit: Edit, probes: Sequence[str], timeout: float) -> None:
@@ -118,7 +135,7 @@ def _mismatch(revision: Revision, process: Process) -> str | None:
 
 
 def _ended(edit: Edit, problem: str, since: float) -> NotProven:
-    time.sleep(0.5)  # for the runtime to write out its last words
+    time.sleep(_LAST_WORDS_SECONDS)
     return NotProven(edit, problem, last_lines(edit.logs, since))
 
 

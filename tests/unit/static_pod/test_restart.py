@@ -1,0 +1,49 @@
+"""The proof, on real processes that come and go as a kubelet's would."""
+
+import os
+import subprocess
+import threading
+import time
+from contextlib import ExitStack
+
+import pytest
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod import restart
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cgroup import Cgroup
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.edit import Edit, Revision
+
+PORT = str(os.getpid())
+OLD, NEW = (Revision("", {"secure-port": PORT, "v": level}, 0) for level in "12")
+EDIT = Edit("/nowhere", "kube-scheduler", OLD, NEW, logs="none/*.log", grace_seconds=0, probes=[])
+
+
+@pytest.fixture
+def start(monkeypatch):
+    monkeypatch.setattr(restart, "read_cgroup", lambda _process: Cgroup(cpu_shares=2))
+    with ExitStack() as running:
+
+        def scheduler(level):
+            argv = ["kube-scheduler", "-c", "read line", f"--secure-port={PORT}", f"--v={level}"]
+            return running.enter_context(subprocess.Popen(argv, executable="/bin/sh", stdin=subprocess.PIPE))
+
+        yield scheduler
+
+
+def test_a_last_start_of_the_old_pod_is_outwaited(start):
+    old = start(1)
+    successor = threading.Timer(0.3, lambda: (old.kill(), start(2)))
+    successor.start()
+    assert restart.prove(EDIT, [], time.time(), 10).process.flags["v"] == "2"
+    successor.join()
+
+
+def test_an_old_pod_that_stays_fails(start, monkeypatch):
+    monkeypatch.setattr(restart, "_KUBELET_SECONDS", 0.3)
+    start(1)
+    with pytest.raises(restart.NotProven, match="still runs from the old manifest"):
+        restart.prove(EDIT, [], time.time(), 10)
+
+
+def test_a_process_of_neither_manifest_fails(start):
+    start(3)
+    with pytest.raises(restart.NotProven, match="does not run with the manifest's --v"):
+        restart.prove(EDIT, [], time.time(), 10)
