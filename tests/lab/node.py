@@ -121,6 +121,7 @@ def _size(host: Host, machine: Machine) -> dict[str, Path]:
     cpu, numa = "/sys/devices/system/cpu", "/sys/devices/system/node"
     files = {f"{cpu}/{name}": every_core for name in ("online", "possible", "present")}
     for core in cores:
+        files[f"{cpu}/cpu{core}/online"] = "1\n"  # without it, 1.20 counts cpu0 alone
         files[f"{cpu}/cpu{core}/topology/core_id"] = f"{core}\n"
         files[f"{cpu}/cpu{core}/topology/physical_package_id"] = "0\n"
     files[f"{numa}/node0/cpulist"] = every_core
