@@ -52,7 +52,7 @@ defaults
 listen kube-apiserver
     bind :6443
     option httpchk GET /readyz
-    default-server check check-ssl verify none inter 1s
+    default-server check check-ssl verify none
 """
 
 

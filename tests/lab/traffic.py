@@ -62,7 +62,7 @@ def reading_and_writing(lab: Lab) -> Iterator[Requests]:
             body = error.read()[:200] if isinstance(error, urllib.error.HTTPError) else b""
             seen.failed.append(f"{time.strftime('%X')} {error!r} {body!r}")
 
-    with _repeating(step, 0.03):
+    with _repeating(step, 0.005):
         yield seen
 
 

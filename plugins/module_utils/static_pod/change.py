@@ -10,7 +10,7 @@ from typing import Sequence
 from ..errors import NpuopsError
 from ..etcd.cluster import connect
 from . import files, guards, restart
-from .edit import ETCD, Edit
+from .edit import API_SERVER, ETCD, Edit
 from .kubelet import Kubelet
 from .probes import passes
 from .proof import not_serving
@@ -47,8 +47,8 @@ class Change:
             files.put_in(edit.file, edit.after.text)
         self._clean_up(took_effect=True)
 
-    def apply(self, kubelet: Kubelet, hold_seconds: float) -> float:
-        """Returns for how long the pods were out of service."""
+    def apply(self, kubelet: Kubelet, hold_seconds: float, has_peers: bool) -> float:
+        """Returns for how long the pods were out of service. `has_peers` says that other API servers exist."""
         for edit in self.edits:
             process = edit.process()
             if process and not not_serving(edit, process):
@@ -57,6 +57,8 @@ class Change:
         try:
             # The API server drains while its etcd still answers, and starts once it answers again.
             for edit in reversed(self.edits):
+                if has_peers and edit.component == API_SERVER and edit.path in self.serving:
+                    restart.drain(edit)
                 restart.stop(edit)
             started = [self._prove(edit, restart.put_in(edit, edit.after, kubelet)) for edit in self.edits]
             outage = time.monotonic() - began

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple, Sequence
 
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
+_UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 
 
 class Occurrence(NamedTuple):
@@ -42,3 +43,8 @@ def occurrences(argv: Sequence[str]) -> list[Occurrence]:
 def parse_flags(argv: Sequence[str]) -> dict[str, str]:
     """Name, without dashes, to value. Of a flag given twice the last counts."""
     return {flag.name: flag.value for flag in occurrences(argv)}
+
+
+def duration_seconds(text: str) -> float:
+    """Of a duration that Go has accepted, such as 1m30s."""
+    return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"([\d.]+)([nuµm]?s|m|h)", text))

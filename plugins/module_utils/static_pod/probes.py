@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from .process import Process
 
+SECURE_PORT = 6443
 _SECONDS = 3
 
 
@@ -18,7 +19,7 @@ def readyz_url(flags: Mapping[str, str | None], address: str | None = None) -> s
     host = bound if bound and bound not in ("0.0.0.0", "::") else flags.get("advertise-address")
     if not host or "$" in host:
         host = address or "127.0.0.1"
-    return f"https://{f'[{host}]' if ':' in host else host}:{flags.get('secure-port') or 6443}/readyz"
+    return f"https://{f'[{host}]' if ':' in host else host}:{flags.get('secure-port') or SECURE_PORT}/readyz"
 
 
 def passes(url: str) -> bool:

@@ -13,13 +13,18 @@ from typing import Callable, Sequence
 from . import files
 from .cgroup import read_cgroup
 from .edit import Edit, Revision
+from .flags import duration_seconds
 from .kubelet import Kubelet, restart_kubelet
+from .listener import refusing_connections
 from .logs import last_lines
+from .probes import SECURE_PORT, api_server_ready, readyz_url
 from .process import Process
 from .proof import not_serving, wrong_flags, wrong_weight
 
 _POLL_SECONDS = 0.1
 _KUBELET_SECONDS = 75  # a missed event waits for the 20 s rescan, and a hung API call for 34 s more
+_RESCAN_SECONDS = 25
+_HANDSHAKE_SECONDS = 1
 _RELEASE_SECONDS = 10
 _HICCUP_SECONDS = 20
 _LAST_WORDS_SECONDS = 0.5  # for the runtime to write out the log of a process that has ended
@@ -44,6 +49,25 @@ def stop(edit: Edit) -> None:
     files.take_out(edit.file)
     if not _within(edit.grace_seconds + _KUBELET_SECONDS, lambda: edit.process() is None):
         raise NotProven(edit, f"was not stopped by the kubelet, which may not be watching {edit.file.parent}")
+
+
+def drain(edit: Edit) -> None:
+    """Begin to stop an API server behind a load balancer, however slow its health checks, with no request lost."""
+    process = edit.process()
+    if process is None:
+        return
+    flags = process.flags
+    delay = min(duration_seconds(flags.get("shutdown-delay-duration", "")), edit.grace_seconds)
+    if delay > _HANDSHAKE_SECONDS:
+        # It serves on for that long after its /readyz has begun to fail.
+        files.take_out(edit.file)
+        if not _within(_RESCAN_SECONDS, lambda: not api_server_ready(readyz_url(flags), process)):
+            return
+        _within(delay - _HANDSHAKE_SECONDS, lambda: not process.alive)
+    with refusing_connections(process, int(flags.get("secure-port", SECURE_PORT))):
+        _within(_HANDSHAKE_SECONDS, lambda: not process.alive)
+        files.take_out(edit.file)
+        _within(_RESCAN_SECONDS, lambda: not process.alive)
 
 
 def put_in(edit: Edit, revision: Revision, kubelet: Kubelet) -> float:

@@ -84,7 +84,7 @@ class Turn:
             if lock:
                 lock.check()
             result["backups"] = change.prepare(restarts=True)
-            result["outage_seconds"] = round(change.apply(_running_kubelet(), self.hold_seconds), 1)
+            result["outage_seconds"] = round(change.apply(_running_kubelet(), self.hold_seconds, bool(self.peers)), 1)
             if lock:
                 lock.linger = self.keep_lock
         return result

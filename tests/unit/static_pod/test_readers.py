@@ -4,7 +4,7 @@ import pytest
 from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
 from ansible_collections.npuops.cluster.plugins.module_utils.quantity import amount, format_amount
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cgroup import Cgroup, read_v2
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.flags import parse_flags
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.flags import duration_seconds, parse_flags
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import find_processes, read_process
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,3 +69,10 @@ def test_cgroup_v2(tmp_path):
     for name, content in files.items():
         (tmp_path / name).write_text(content)
     assert read_v2(tmp_path) == Cgroup(cpu_weight=1367, cpu_limit_millicores=5500, periods=40, throttled_periods=10)
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("", 0), ("0", 0), ("5s", 5), ("1m10s", 70), ("1500ms", 1.5), (".5h", 1800)]
+)
+def test_go_durations(text, seconds):
+    assert duration_seconds(text) == seconds

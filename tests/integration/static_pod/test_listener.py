@@ -1,0 +1,23 @@
+"""Refusing connections at a real socket. The three-master tests show the effect behind haproxy."""
+
+import os
+import socket
+
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.listener import refusing_connections
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import read_process
+
+
+def device(listener):
+    return listener.getsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, 16).rstrip(b"\0")
+
+
+def test_only_that_listener_is_tied_and_only_meanwhile():
+    with socket.create_server(("127.0.0.1", 0)) as other, socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        descriptors = len(os.listdir("/proc/self/fd"))
+        with refusing_connections(read_process(os.getpid()), listener.getsockname()[1]):
+            assert (device(listener), device(other)) == (b"lo", b"")
+            # A copy of the listener would keep its port open after the server had closed it.
+            assert len(os.listdir("/proc/self/fd")) == descriptors
+        assert device(listener) == b""
+        assert not os.get_blocking(listener.fileno())
