@@ -12,17 +12,18 @@ from typing import Callable, Sequence
 
 from . import files
 from .cgroup import read_cgroup
-from .edit import Edit, Revision
+from .edit import API_SERVER, ETCD, Edit, Revision
 from .flags import duration_seconds
 from .kubelet import Kubelet, restart_kubelet
 from .listener import refusing_connections
 from .logs import last_lines
 from .probes import SECURE_PORT, api_server_ready, readyz_url
-from .process import Process
+from .process import Process, find_processes
 from .proof import not_serving, wrong_flags, wrong_weight
 
 _POLL_SECONDS = 0.1
 _KUBELET_SECONDS = 75  # a missed event waits for the 20 s rescan, and a hung API call for 34 s more
+_HUNG_KUBELET_SECONDS = 240  # it makes several calls, and each may take a minute
 _RESCAN_SECONDS = 25
 _HANDSHAKE_SECONDS = 1
 _RELEASE_SECONDS = 10
@@ -82,6 +83,7 @@ def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float) -> St
     """Fails at the first sign: the sooner the old manifest is back, the shorter the outage."""
     began = time.monotonic()
     first = straggler = None
+    patience = _kubelet_patience(edit)
     while True:
         logged = first is None and bool(last_lines(edit.logs, since))  # read first: it may start in between
         process = edit.process()
@@ -94,7 +96,7 @@ def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float) -> St
         if process != first or (logged and not process):
             raise _ended(edit, "exited", since)
         if process is None:
-            problem, limit = "was not started by the kubelet, whose log says why", min(timeout, _KUBELET_SECONDS)
+            problem, limit = "was not started by the kubelet, whose log says why", min(timeout, patience)
         elif _mismatch(edit.after, process) and process.alive:
             raise NotProven(edit, f"{_mismatch(edit.after, process)}")
         else:
@@ -105,6 +107,11 @@ def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float) -> St
         if time.monotonic() - began > limit:
             raise NotProven(edit, problem, last_lines(edit.logs, since))
         time.sleep(_POLL_SECONDS)
+
+
+def _kubelet_patience(edit: Edit) -> float:
+    """An API server left running without its etcd, as under NOSPACE, hangs the kubelet's calls about the mirror pod."""
+    return _HUNG_KUBELET_SECONDS if edit.component == ETCD and find_processes(API_SERVER) else _KUBELET_SECONDS
 
 
 def _is_old(edit: Edit, process: Process) -> bool:
@@ -127,7 +134,7 @@ def prove_restored(edit: Edit, probes: Sequence[str], timeout: float) -> None:
         return (wrong_flags(edit.before, process.flags) or not_serving(edit, process, probes)) if process else "is down"
 
     # Several kubelet releases lose a static pod that leaves and comes back unchanged, until they are restarted.
-    if not _within(_KUBELET_SECONDS, lambda: edit.process() is not None or bool(last_lines(edit.logs, since))):
+    if not _within(_kubelet_patience(edit), lambda: edit.process() is not None or bool(last_lines(edit.logs, since))):
         restart_kubelet()
     if not _within(max(timeout, _KUBELET_SECONDS), lambda: problem() is None):
         raise NotProven(edit, problem() or "came back late", last_lines(edit.logs, since))
