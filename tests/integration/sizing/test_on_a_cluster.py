@@ -85,6 +85,7 @@ def test_verify_names_a_stale_process_a_hand_edit_a_removed_label_and_throttling
     master = lab.masters[0]
     little = {"requests": {"cpu": "100m"}, "limits": {"cpu": "100m"}}
     install(lab, CONTROLLERS, burn=True, resources=little)
+    time.sleep(6)  # a moment of throttling is no finding, and while Ansible runs it is starved rather than throttled
     lab.api.request("PATCH", "/api/v1/nodes/worker1", {"metadata": {"labels": {"accelerator-type": None}}})
     original = master.path(MANIFEST).read_text()
     edited = original.replace("inflight=20000", "inflight=30000").replace("watch-cache=true", "watch-cache=false")
