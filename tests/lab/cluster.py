@@ -265,6 +265,10 @@ class Lab:
         self._export_credentials()
         wait_for("every Node to be ready", self._nodes_ready)
         self._say("nodes ready")
+        if self.spec.minor < 32 and not self._mirror_pods_exist():
+            # A kubelet that failed to create them, before the API was up, tries again only after a minute.
+            for master in self.masters:
+                master.run("kill", *map(str, master.processes("kubelet")))
         wait_for("the control plane's mirror pods", self._mirror_pods_exist)
         if self.spec.volcano:
             volcano.install(self.api)

@@ -111,17 +111,20 @@ def test_verify_names_a_stale_process_a_hand_edit_a_removed_label_and_throttling
     lab.api.request("PATCH", "/api/v1/nodes/worker1", {"metadata": {"labels": {"accelerator-type": "module-910b-8"}}})
 
 
-def evict(lab, name):
-    """The pod stays listed, as after a full disk or a reboot."""
-    pod = volcano.serving(lab.api, name)["metadata"]["name"]
-    lab.api.request("PATCH", f"{volcano.PODS}/{pod}/status", {"status": {"phase": "Failed", "reason": "Evicted"}})
-    wait_for("its successor", lambda: volcano.serving(lab.api, name))
-    time.sleep(3)  # for the kubelet to stop it
+def list_an_evicted_pod(lab, name):
+    """As after a full disk or a reboot. It is on no Node, where a kubelet would put its status back."""
+    own = volcano.serving(lab.api, name)["metadata"]
+    spec = {"schedulerName": "none", "containers": [{"name": name, "image": volcano.IMAGE}]}
+    lab.api.request("POST", volcano.PODS, {"metadata": {"name": "evicted"}, "spec": spec})
+    lab.api.request("PATCH", f"{volcano.PODS}/evicted/status", {"status": {"phase": "Failed", "reason": "Evicted"}})
+    lab.api.request(
+        "PATCH", f"{volcano.PODS}/evicted", {"metadata": {key: own[key] for key in ("labels", "ownerReferences")}}
+    )
 
 
 def test_a_volcano_that_crashes_after_starting_is_put_back_though_an_evicted_pod_is_listed(lab):
     before = install(lab, crash_above=6000)
-    evict(lab, SCHEDULER)
+    list_an_evicted_pod(lab, SCHEDULER)
     unwatched = site(lab, "--tags=volcano_sizing", volcano_sizing_wait=False).failed()
     assert "while its ended pods are listed" in unwatched.text
     lab.masters[0].path(LIVES).write_text("0 start\n")
@@ -130,6 +133,7 @@ def test_a_volcano_that_crashes_after_starting_is_put_back_though_an_evicted_pod
     assert "the stand-in cannot run on 20000m" in run.text
     assert "The previous spec is back and serving" in run.text
     assert_serves_as(lab, before)
+    lab.api.request("DELETE", f"{volcano.PODS}/evicted")
 
 
 def test_a_volcano_that_cannot_be_placed_leaves_the_previous_spec_serving(lab):
