@@ -1,4 +1,5 @@
 ---
 scenario:
   name: worker_labels
-  test_sequence: [prepare, converge, idempotence, verify]
+  # Not prepare, which molecule remembers and then skips on the next lab.
+  test_sequence: [side_effect, converge, idempotence, verify]
