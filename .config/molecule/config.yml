@@ -18,6 +18,8 @@ provisioner:
       callback_result_format: yaml
     ssh_connection:
       pipelining: true
+      # With a path here, testinfra shares its SSH connections between labs, whose addresses are the same.
+      control_path: ""
   inventory:
     links:
       hosts: ${NPUOPS_INVENTORY}
