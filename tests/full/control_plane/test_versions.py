@@ -18,7 +18,10 @@ def test_site(version, tmp_path):
     with Lab(spec) as lab:
         with traffic.reading_and_writing(lab) as requests:
             run = lab.ansible.playbook("site.yml", variables=variables).succeeded()
-        assert requests.failed == []
+        # With etcd 3.4, any change of leader fails the requests that are in etcd at that moment.
+        on_3_4 = spec.etcd_version.startswith("3.4")
+        assert [failure for failure in requests.failed if not (on_3_4 and "leader changed" in failure)] == []
+        assert len(requests.failed) <= 2
         for master in lab.masters:
             flags = looking.flags(master, "kube-apiserver")
             assert flags["max-requests-inflight"] == "20000"
