@@ -9,18 +9,22 @@ from __future__ import annotations
 
 import base64
 import json
+import os
 import socket
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from tests.lab import downloads
 from tests.lab.api import Api
 from tests.lab.waiting import wait_for
+
+# Each is handed out once. A port that the kernel picks may go to another socket before its server has started.
+_PORTS = iter(range(12_000 + os.getpid() % 100 * 150, 32_768))
 
 
 class ApiServer:
@@ -128,9 +132,10 @@ def node(
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port: int = listener.getsockname()[1]
-    return port
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError("no port is free")
 
 
 def _kubeconfig(api: Api) -> str:

@@ -160,7 +160,10 @@ class Member:
             self.process.wait()
 
     def wait_until_serving(self) -> None:
-        wait_for(f"{self.name} (see {self.log})", lambda: self.store.revision, timeout=60, interval=0.05)
+        try:
+            wait_for(self.name, lambda: self.store.revision, timeout=60, interval=0.05)
+        except TimeoutError as error:
+            raise TimeoutError(f"{error}. Its log ends:\n{self.log.read_text()[-2000:]}") from error
 
     @property
     def id(self) -> int:
