@@ -7,7 +7,6 @@ earlier. Open connections carry on, and unlike a firewall rule this cannot outli
 
 from __future__ import annotations
 
-import ctypes
 import os
 import socket
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,7 +20,7 @@ _PIDFD_OPEN, _PIDFD_GETFD = 434, 438
 
 @contextmanager
 def refusing_connections(process: Process, port: int) -> Iterator[None]:
-    """Does nothing where the kernel does not allow it: the server then stops as it would for any other cause."""
+    """Does nothing where the kernel or Python cannot: the server then stops as it would for any other cause."""
     _bind_to_device(process, port, b"lo")
     try:
         yield
@@ -30,7 +29,7 @@ def refusing_connections(process: Process, port: int) -> Iterator[None]:
 
 
 def _bind_to_device(process: Process, port: int, device: bytes) -> None:
-    with suppress(OSError), ExitStack() as opened:
+    with suppress(ImportError, OSError), ExitStack() as opened:
         handle = _system_call(_PIDFD_OPEN, process.pid, 0)
         opened.callback(os.close, handle)
         # The handle is of this process only if it is still alive now. Its listener is among its first descriptors.
@@ -54,6 +53,8 @@ def _listens_on(candidate: socket.socket, port: int) -> bool:
 
 
 def _system_call(*numbers: int) -> int:
+    import ctypes  # a Python that was built without libffi lacks it
+
     result = int(ctypes.CDLL(None, use_errno=True).syscall(*map(ctypes.c_long, numbers)))
     if result < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

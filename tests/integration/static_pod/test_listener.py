@@ -2,6 +2,7 @@
 
 import os
 import socket
+import sys
 
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.listener import refusing_connections
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import read_process
@@ -21,3 +22,12 @@ def test_only_that_listener_is_tied_and_only_meanwhile():
             assert len(os.listdir("/proc/self/fd")) == descriptors
         assert device(listener) == b""
         assert not os.get_blocking(listener.fileno())
+
+
+def test_a_python_without_ctypes_leaves_the_listener_alone(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctypes", None)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        refusing_connections(read_process(os.getpid()), listener.getsockname()[1]),
+    ):
+        assert device(listener) == b""
