@@ -40,6 +40,10 @@ def _base64(data: str | bytes) -> str:
     return base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
 
 
+def _keys_under(prefix: str) -> dict[str, str]:
+    return {"key": _base64(prefix), "range_end": _base64(prefix.encode() + b"\xff")}
+
+
 @dataclass(frozen=True)
 class Store:
     """The keys behind one member, through a client that shares no code with the collection's."""
@@ -53,7 +57,7 @@ class Store:
         self.api.text("POST", "/v3/kv/put", {"key": _base64(key), "value": _base64(value)}, timeout)
 
     def delete(self, prefix: str) -> None:
-        self.call("kv/deleterange", key=_base64(prefix), range_end=_base64(prefix.encode() + b"\xff"))
+        self.call("kv/deleterange", **_keys_under(prefix))
 
     def contents(self) -> dict[str, str]:
         """Every key, with its value's digest."""
@@ -65,8 +69,7 @@ class Store:
 
     def revisions(self, prefix: str) -> dict[str, str]:
         """When each key was last written. For more data than 3.4's gateway sends in one reply, which is 4 MiB."""
-        end = _base64(prefix.encode() + b"\xff")
-        entries = self.call("kv/range", key=_base64(prefix), range_end=end, keys_only=True)["kvs"]
+        entries = self.call("kv/range", **_keys_under(prefix), keys_only=True)["kvs"]
         return {entry["key"]: entry["mod_revision"] for entry in entries}
 
     @property
