@@ -60,6 +60,7 @@ class Change:
                 if has_peers and edit.component == API_SERVER and edit.path in self.serving:
                     restart.drain(edit)
                 restart.stop(edit)
+            restart.let_the_kubelet_notice()
             started = [self._prove(edit, restart.put_in(edit, edit.after, kubelet)) for edit in self.edits]
             outage = time.monotonic() - began
             restart.watch(started, hold_seconds)
@@ -109,10 +110,12 @@ class Change:
             else:
                 undone.append(edit)
         changed = [edit for edit in undone if files.read_manifest(edit.file) not in (None, edit.before.text)]
-        # Whatever starts after a changed pod depends on it, and so stops before it.
-        for edit in reversed(undone[undone.index(changed[0]) :] if changed and kubelet else []):
-            with suppress(NotProven):
-                restart.stop(edit)
+        if changed and kubelet:
+            # Whatever starts after a changed pod depends on it, and so stops before it.
+            for edit in reversed(undone[undone.index(changed[0]) :]):
+                with suppress(NotProven):
+                    restart.stop(edit)
+            restart.let_the_kubelet_notice()
         for edit in undone:
             try:
                 self._restore(edit, kubelet)

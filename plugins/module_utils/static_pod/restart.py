@@ -26,6 +26,7 @@ _KUBELET_SECONDS = 75  # a missed event waits for the 20 s rescan, and a hung AP
 _HUNG_KUBELET_SECONDS = 240  # it makes several calls, and each may take a minute
 _RESCAN_SECONDS = 25
 _HANDSHAKE_SECONDS = 1
+_RELIST_SECONDS = 1.5  # the kubelet looks at its containers once a second
 _RELEASE_SECONDS = 10
 _HICCUP_SECONDS = 20
 _LAST_WORDS_SECONDS = 0.5  # for the runtime to write out the log of a process that has ended
@@ -69,6 +70,11 @@ def drain(edit: Edit) -> None:
         _within(_HANDSHAKE_SECONDS, lambda: not process.alive)
         files.take_out(edit.file)
         _within(_RESCAN_SECONDS, lambda: not process.alive)
+
+
+def let_the_kubelet_notice() -> None:
+    """It may clear away a stopped pod's folder before it frees the pod's name, so `put_in` alone can be too early."""
+    time.sleep(_RELIST_SECONDS)
 
 
 def put_in(edit: Edit, revision: Revision, kubelet: Kubelet) -> float:
