@@ -1,3 +1,3 @@
 ---
 modules:
-  python_requires: ">=3.7"
+  python_requires: ">=3.9"

@@ -42,8 +42,8 @@ api_server:
   type: dict
 """
 
+from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Mapping
 
 from ansible.module_utils.basic import AnsibleModule
 

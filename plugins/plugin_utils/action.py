@@ -1,7 +1,5 @@
 """What the collection's action plugins share."""
 
-from __future__ import annotations
-
 import re
 from abc import abstractmethod
 from collections.abc import Mapping

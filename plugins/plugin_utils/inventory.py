@@ -1,7 +1,5 @@
 """What the inventory's groups mean, and which Node each host is."""
 
-from __future__ import annotations
-
 import difflib
 import ipaddress
 import re

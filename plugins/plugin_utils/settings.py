@@ -1,7 +1,5 @@
 """A role's variables, checked and defaulted by its argument spec, so that the spec is the one table of them."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The closing summary, from the `npuops_outcome_<part>` facts that the roles leave on their hosts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Which hosts each play runs on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any

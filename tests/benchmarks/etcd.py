@@ -3,8 +3,6 @@
 python -m tests.benchmarks.etcd [MEGABYTES ...]
 """
 
-from __future__ import annotations
-
 import base64
 import json
 import os

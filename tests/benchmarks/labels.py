@@ -139,9 +139,9 @@ def peers():
                     runs[name].append((first, fleet.measure(command, PATIENCE * 2, stdin)))
     medians = {name: [statistics.median(run[turn][0] for run in runs[name]) for turn in (0, 1)] for name in ways}
     ours = next(iter(medians.values()))
-    rows = [[name, *map(against, times, ours), runs[name][-1][1][1]] for name, times in medians.items()] + [
-        [name, f"over {PATIENCE} s", "", ""] for name in runs if name not in ways
-    ]
+    rows = [
+        [name, *map(against, times, ours, strict=True), runs[name][-1][1][1]] for name, times in medians.items()
+    ] + [[name, f"over {PATIENCE} s", "", ""] for name in runs if name not in ways]
     print(table((f"{FLEET} Nodes, median of {REPEATS}", "First run", "Nothing to change", "Writes then"), rows))
 
 

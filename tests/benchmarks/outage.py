@@ -4,8 +4,6 @@ The hand edit is the manual's procedure with its mistakes corrected: overwrite o
 is back, then the other. Out of service means that the master's own /readyz does not say ok.
 """
 
-from __future__ import annotations
-
 import io
 import time
 from collections.abc import Mapping

@@ -6,8 +6,6 @@ python -m tests.benchmarks.playbooks [small] [large]
 which are Nodes without a kubelet, so detection is off. The pause between masters is set to 1 s.
 """
 
-from __future__ import annotations
-
 import io
 import sys
 import tempfile

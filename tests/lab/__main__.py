@@ -1,7 +1,5 @@
 """python -m tests.lab: start a real kubeadm cluster, run commands against it, and take it down."""
 
-from __future__ import annotations
-
 import argparse
 import signal
 import subprocess

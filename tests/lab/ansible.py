@@ -1,7 +1,5 @@
 """Run a playbook or a module as a user would, and read what came of it."""
 
-from __future__ import annotations
-
 import json
 import os
 import re

@@ -1,7 +1,5 @@
 """The tests' own view of a Kubernetes API, which shares no code with the collection's client."""
 
-from __future__ import annotations
-
 import json
 import ssl
 import urllib.request

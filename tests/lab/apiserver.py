@@ -5,8 +5,6 @@ with ApiServer() as server:
     ansible.playbook("site.yml", variables={"npuops_kubeconfig": str(server.kubeconfig)}, ...)
 """
 
-from __future__ import annotations
-
 import base64
 import json
 import os

@@ -1,7 +1,5 @@
 """Opens a local page in headless Chromium, with no network."""
 
-from __future__ import annotations
-
 import html
 import json
 import os

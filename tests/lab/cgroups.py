@@ -1,7 +1,5 @@
 """A control group for each host, which the host sees as the root of a fresh tree. Both cgroup v1 and v2."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 

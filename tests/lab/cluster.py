@@ -5,8 +5,6 @@ with Lab(Spec(masters=masters(3))) as lab:
     lab.nodes["master1"].processes("etcd")
 """
 
-from __future__ import annotations
-
 import base64
 import fcntl
 import os
@@ -21,7 +19,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 
@@ -32,8 +30,6 @@ from tests.lab.host import Host
 from tests.lab.kubeadm import Kubeadm
 from tests.lab.spec import LabError, Spec
 from tests.lab.waiting import wait_for
-
-T = TypeVar("T")
 
 # Beside the image stores, since nodes hard-link them.
 LABS = downloads.CACHE / "labs"
@@ -305,7 +301,7 @@ def _configure_address(host: Host) -> None:
     host.run("ip", "-batch", "-", stdin=f"address add {host.address}/24 dev eth0\nlink set eth0 up\n")
 
 
-def _each(action: Callable[[T], None], items: Iterable[T]) -> None:
+def _each[T](action: Callable[[T], None], items: Iterable[T]) -> None:
     """Act on all at once. The first failure is raised without waiting for the rest, which end with their hosts."""
     with ThreadPool(32) as pool:
         list(pool.imap_unordered(action, items))

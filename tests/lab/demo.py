@@ -1,7 +1,5 @@
 """`make demo`: site.yml on a fresh cluster, what it changed, and verify.yml's report."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 from contextlib import ExitStack

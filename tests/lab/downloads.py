@@ -3,8 +3,6 @@
 Every function returns a finished directory and may be called from several processes at once.
 """
 
-from __future__ import annotations
-
 import asyncio
 import fcntl
 import hashlib

@@ -5,8 +5,6 @@ with Etcd("3.5.16", members=3) as etcd:
     ansible.module("etcd_maintenance", etcd.access)
 """
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import os

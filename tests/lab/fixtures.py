@@ -1,7 +1,5 @@
 """The pytest plugin that gives integration tests and molecule's scenarios one lab between them."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator
 

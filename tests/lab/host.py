@@ -3,8 +3,6 @@
 It sees the machine's /usr, read through an overlay, and its /dev. Everything else is private.
 """
 
-from __future__ import annotations
-
 import ctypes
 import os
 import shlex

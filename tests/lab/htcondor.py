@@ -4,8 +4,6 @@ Each host is Debian's package in a chroot of its own, with the stock configurati
 security and jobs owned by a plain user. Its /sys is an empty directory that tests fill with a stand-in layout.
 """
 
-from __future__ import annotations
-
 import json
 import secrets
 import shlex

@@ -1,7 +1,5 @@
 """Stand-in hardware for a pool's hosts, and jobs that report what they were given."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,6 +66,6 @@ def slot_nodes(host: Host) -> list[str | None]:
     try:
         address = host.path("/var/log/condor/.startd_address").read_text().partition("\n")[0]
         ads = host.ads("condor_status", "-direct", address)
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return []
     return [ad.get("NumaNodes") for ad in sorted(ads, key=lambda ad: ad["Name"]) if ad.get("PartitionableSlot")]

@@ -3,8 +3,6 @@
 python -m tests.lab.htcondor_scenario 23.9|25 molecule test -s htcondor_slots
 """
 
-from __future__ import annotations
-
 import json
 import os
 import pickle

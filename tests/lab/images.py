@@ -1,7 +1,5 @@
 """Container images made from the downloaded programs, since the lab reaches no registry."""
 
-from __future__ import annotations
-
 import hashlib
 import io
 import json

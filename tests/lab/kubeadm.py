@@ -4,8 +4,6 @@ Joining masters one by one takes half a minute each, so all of them run `kubeadm
 authorities and an etcd that knows its members from the start. Manifests and stored configuration are kubeadm's.
 """
 
-from __future__ import annotations
-
 import json
 import shutil
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """The labels that MindCluster's manual gives each product, written apart from the collection's own table."""
 
-from __future__ import annotations
-
 import re
 
 from tests.lab.api import Api

@@ -1,7 +1,5 @@
 """What makes a host a Kubernetes node that Ansible can reach: its size, NPUs, accounts and services."""
 
-from __future__ import annotations
-
 import itertools
 import json
 import os

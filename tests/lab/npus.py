@@ -1,7 +1,5 @@
 """Stand-in NPUs: a sysfs tree and an npu-smi that prints the real formats."""
 
-from __future__ import annotations
-
 import shlex
 from dataclasses import dataclass
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A stand-in NUMA layout in a sysfs tree."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The collection as users get it: cloned, built and installed away from this checkout."""
 
-from __future__ import annotations
-
 import ast
 import shutil
 import subprocess

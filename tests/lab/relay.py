@@ -1,7 +1,5 @@
 """A TCP relay on loopback that a test can make lose traffic."""
 
-from __future__ import annotations
-
 import select
 import socket
 import socketserver

@@ -1,7 +1,5 @@
 """What a lab consists of."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from tests.lab import npus

@@ -1,7 +1,5 @@
 """Clients of a lab's API that run beside a change, and what they saw of it."""
 
-from __future__ import annotations
-
 import http.client
 import itertools
 import select

@@ -1,7 +1,5 @@
 """Volcano's Deployments, in the vendor's shape and in upstream's, around a stand-in binary."""
 
-from __future__ import annotations
-
 from typing import Any, Literal
 
 from tests.lab.api import Api

@@ -1,15 +1,10 @@
 """Waiting for something to become true."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
-def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 120, interval: float = 0.25) -> T:
+def wait_for[T](what: str, probe: Callable[[], T | None], timeout: float = 120, interval: float = 0.25) -> T:
     """Return the probe's first true value. A probe that cannot connect yet counts as false."""
     deadline = time.monotonic() + timeout
     while True:

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 import ssl
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Callable, Sequence
+from typing import Callable
 
 from ..errors import NpuopsError
 from .gateway import (

@@ -11,13 +11,14 @@ import json
 import re
 import socket
 import ssl
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Dict, Iterator
+from typing import Any
 from urllib.parse import urlsplit
 
 from ..errors import NpuopsError
 
-Reply = Dict[str, Any]
+Reply = dict[str, Any]
 
 DEFAULT_PORT = 2379
 TIMEOUT = 5.0

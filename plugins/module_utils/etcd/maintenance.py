@@ -5,10 +5,10 @@ from __future__ import annotations
 import socket
 import time
 import uuid
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Mapping, Sequence
 
 from ..errors import NpuopsError
 from ..static_pod.files import locked

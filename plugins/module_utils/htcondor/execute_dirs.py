@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from itertools import permutations
 from pathlib import Path
-from typing import Sequence
 
 from ..errors import NpuopsError
 from .config import Config

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Iterator, Mapping, NamedTuple, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from .config import HEADER
 from .diagnosis import BUSY_DUTY_CYCLE, QUICK_TIMERS, longest_cycle

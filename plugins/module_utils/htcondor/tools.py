@@ -6,11 +6,12 @@ import json
 import os
 import re
 import subprocess
-from typing import Any, Dict, Mapping, NamedTuple, Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..errors import NpuopsError
 
-Ad = Dict[str, Any]
+Ad = dict[str, Any]
 OLDEST_VERSION = (23, 0)
 TIMEOUT_SECONDS = 120
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Collection, Iterable, Iterator, NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 _NAME = re.compile(r"[\w:]*")
 _SAMPLE = re.compile(r"(?:\{(.*)\})? +(\S+)(?: +\S+)?\s*")

@@ -5,8 +5,8 @@ from __future__ import annotations
 import http.client
 import ssl
 from collections import Counter
+from collections.abc import Iterable, Mapping
 from contextlib import closing
-from typing import Iterable, Mapping
 
 from ..errors import NpuopsError
 from .metrics import samples

@@ -6,7 +6,7 @@ import difflib
 import os
 import re
 import subprocess
-from typing import Mapping
+from collections.abc import Mapping
 
 from ..errors import NpuopsError
 from .process import Process

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Sequence
 
 from ..errors import NpuopsError
 from ..etcd.cluster import connect

@@ -6,11 +6,11 @@ import json
 import os
 import signal
 import traceback
-from typing import Any, Callable, Dict
+from typing import Any, Callable
 
 from ..errors import NpuopsError
 
-Result = Dict[str, Any]
+Result = dict[str, Any]
 
 
 def run_detached(work: Callable[[], Result], rescue: Callable[[], Result]) -> Result:

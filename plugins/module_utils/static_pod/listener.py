@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import os
 import socket
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Iterator
 
 from .process import Process
 

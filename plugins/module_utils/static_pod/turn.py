@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import socket
 import time
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable, ContextManager, Sequence, TypeVar
+from typing import Any, Callable, TypeVar
 
 from ..errors import NpuopsError
 from ..etcd import snapshot
@@ -49,7 +50,7 @@ class Turn:
         if etcd:
             self._queuing(self._lock(etcd, self._patience).wait_for_turn)
 
-    def locked(self) -> ContextManager[None]:
+    def locked(self) -> AbstractContextManager[None]:
         return files.locked(self.manifest_dir, self._patience)
 
     def check(self) -> dict[str, Any]:

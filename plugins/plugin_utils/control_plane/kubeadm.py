@@ -1,7 +1,5 @@
 """Telling kubeadm about the tuning: an upgrade writes the manifests anew from its ConfigMap and its patches."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -62,7 +60,7 @@ def recorded_originals(config_map: Mapping[str, Any]) -> ExtraArgs:
         record = json.loads((config_map["metadata"].get("annotations") or {}).get(ORIGINALS, "null"))
         if record is None or record["format"] == FORMAT:
             return dict(record["components"]) if record else {}
-    except (ValueError, LookupError, TypeError):
+    except ValueError, LookupError, TypeError:
         pass
     raise NpuopsError(
         f"The annotation {ORIGINALS} of kubeadm-config is damaged, or from a later release",
@@ -82,7 +80,7 @@ def with_extra_args(config_map: Mapping[str, Any], wanted: ExtraArgs) -> dict[st
                 if (present := _values(document, component, name)) != values:
                     _set(document, component, name, values)
                     changes.setdefault(component, {})[name] = [present, values]
-    except (yaml.YAMLError, AttributeError, LookupError, TypeError):
+    except yaml.YAMLError, AttributeError, LookupError, TypeError:
         raise NpuopsError(
             f"{CONFIG_KEY} in the ConfigMap kubeadm-config is not as kubeadm reads it",
             "Correct it with `kubectl -n kube-system edit configmap kubeadm-config`: the next upgrade needs it too.",

@@ -1,7 +1,5 @@
 """From what each host should have to the order of their turns."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any

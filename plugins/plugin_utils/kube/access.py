@@ -1,7 +1,5 @@
 """Choosing the credentials and the route to the API."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import ExitStack
 

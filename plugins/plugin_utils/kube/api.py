@@ -1,7 +1,5 @@
 """The one Kubernetes API client."""
 
-from __future__ import annotations
-
 import http.client
 import json
 import socket
@@ -9,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from queue import Empty, LifoQueue
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 from ...module_utils.errors import NpuopsError
@@ -17,8 +15,6 @@ from .kubeconfig import Credentials
 
 Json = dict[str, Any]
 Dial = Callable[[tuple[str, int]], socket.socket]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 CONNECT_SECONDS = 4
 _REPLY_SECONDS = 70  # the server gives up on a request after 60
@@ -110,7 +106,7 @@ class KubeApi:
     def delete(self, path: str) -> None:
         self._request("DELETE", path, {})
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """`function` over `items`, as many at once as this route has connections for, in order."""
         with ThreadPoolExecutor(self._concurrency) as pool:
             return list(pool.map(function, items))
@@ -178,5 +174,5 @@ class KubeApi:
 def _message(reply: bytes) -> str:
     try:
         return str(json.loads(reply)["message"])
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         return reply[:300].decode(errors="replace").strip()

@@ -1,7 +1,5 @@
 """A kubeconfig turned into an address, a TLS context and a token, with no key written to disk."""
 
-from __future__ import annotations
-
 import base64
 import json
 import os
@@ -61,7 +59,7 @@ def parse_kubeconfig(content: bytes | str, origin: str, folder: Path | None) -> 
         problem = f"names a file or program that cannot be used ({error.strerror}: {error.filename})"
     except subprocess.SubprocessError:
         problem = "names a credential program that failed"
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
+    except yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError:
         problem = "is incomplete, or not a kubeconfig"
     raise NpuopsError(f"The kubeconfig {origin} {problem}", _NEXT_STEP)
 

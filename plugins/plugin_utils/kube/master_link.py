@@ -1,7 +1,5 @@
 """A connection to a master from an action that runs on some other host, made as Ansible would make it."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import socket

@@ -1,7 +1,5 @@
 """Label selectors and node affinity, judged as Kubernetes judges them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any
 

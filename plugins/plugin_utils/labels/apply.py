@@ -1,7 +1,5 @@
 """Carrying out the plans."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Collection, Sequence

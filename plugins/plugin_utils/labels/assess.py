@@ -1,7 +1,5 @@
 """Reading the cluster and planning each host's labels. Nothing here writes."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 
 from ...module_utils.npu.products import TABLES

@@ -1,19 +1,14 @@
 """Labelling's reads and writes, which outlast a busy or restarting API server."""
 
-from __future__ import annotations
-
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from typing import TypeVar
 
 from ..kube.api import ApiError, KubeApi
 from ..kube.selectors import UNFINISHED
 from .mindcluster import MindCluster
 from .model import Changes, Node
 from .pods import Pod
-
-Result = TypeVar("Result")
 
 # A static pod's restart takes up to 45 s.
 _OUTAGE_SECONDS = 90
@@ -67,7 +62,7 @@ class Cluster:
         body = {"metadata": {"resourceVersion": node.version, "labels": changes}}
         self._patiently(lambda: self.api.patch(f"/api/v1/nodes/{node.name}", body, metadata_only=True))
 
-    def _patiently(self, request: Callable[[], Result]) -> Result:
+    def _patiently[Result](self, request: Callable[[], Result]) -> Result:
         started = time.monotonic()
         while not self._gone:
             try:

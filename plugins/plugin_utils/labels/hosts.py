@@ -1,7 +1,5 @@
 """Each host as the inventory, its variables and this run's probe describe it."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from functools import cache

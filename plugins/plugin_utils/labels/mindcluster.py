@@ -1,7 +1,5 @@
 """What the deployed MindCluster components say about the labels that they need."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What labelling knows about a host and a Node, and what it decides for them."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """What the pods on a Node need of its labels."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Which product a worker is, from its declaration, its hardware and its Node's architecture."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The plans as a summary and a diff that stay short on any fleet, and as data that leaves nothing out."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The inventory that a survey writes."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence

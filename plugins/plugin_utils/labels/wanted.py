@@ -1,7 +1,5 @@
 """The labels that a Node should have, and so what must change on it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cache
 

@@ -1,7 +1,5 @@
 """Whether requests fit a Node right now, counted as the scheduler and the kubelet count them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import deepcopy

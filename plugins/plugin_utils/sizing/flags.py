@@ -1,7 +1,5 @@
 """Flags of the API server and etcd: the same on every master, and never below what one of them has."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 
 from ...module_utils.errors import NpuopsError

@@ -1,7 +1,5 @@
 """Reads the inventory and the cluster into what the plan is computed from."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

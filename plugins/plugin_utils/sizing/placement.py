@@ -1,7 +1,5 @@
 """Which Nodes a pod may run on, by its selectors and tolerations."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 from ..kube.api import Json

@@ -1,7 +1,5 @@
 """One plan for the API server, etcd and Volcano."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 

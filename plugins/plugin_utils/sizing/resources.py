@@ -1,7 +1,5 @@
 """Requests and limits: the tier, then the user's overrides, then the fit to each machine."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 
 from ...module_utils.errors import NpuopsError

@@ -1,7 +1,5 @@
 """The sizing tiers, and the path through them that a machine too small for its tier stops on."""
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

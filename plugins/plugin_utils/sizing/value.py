@@ -1,7 +1,5 @@
 """One planned value, with its reason."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from ...module_utils.text import human_bytes

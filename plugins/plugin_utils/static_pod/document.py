@@ -1,7 +1,5 @@
 """Edits to a YAML or JSON text that leave every other character of it as it was."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Sequence

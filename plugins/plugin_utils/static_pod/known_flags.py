@@ -1,7 +1,5 @@
 """The flags that this collection sets or documents: which versions have them, and what they take."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A static pod's manifest: what it says, and the same text with other flags and resources."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 import re
@@ -40,7 +38,7 @@ class Manifest:
             self.container: dict[str, Any] = containers[self._index]
             self.argv = _words(self.container)
             valid = self.pod["kind"] == "Pod" and len(document.documents) == 1 and self.resources is not None
-        except (AttributeError, LookupError, TypeError):
+        except AttributeError, LookupError, TypeError:
             valid = False
         if not valid:
             raise NpuopsError(f"{path} does not define one Pod with a clear main container", _RESTORE)
@@ -97,7 +95,7 @@ class Manifest:
                         _set_resource(document, container, kind, name, quantity)
             result = Manifest(document.text, self.path)
             faithful = result._is_edit_of(self, flags, resources)
-        except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
+        except yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError:
             faithful = False
         if not faithful:
             raise NpuopsError(
@@ -134,7 +132,7 @@ def pod_identity(text: str) -> tuple[str, str] | None:
     try:
         pod = Document(text).data
         return _identity(pod) if pod["kind"] == "Pod" else None
-    except (yaml.YAMLError, AttributeError, LookupError, TypeError):
+    except yaml.YAMLError, AttributeError, LookupError, TypeError:
         return None
 
 

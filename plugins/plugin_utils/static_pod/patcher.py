@@ -1,7 +1,5 @@
 """The controller's half of a change to a host's static pods: read, edit, check, and hand over."""
 
-from __future__ import annotations
-
 import json
 import posixpath
 import uuid

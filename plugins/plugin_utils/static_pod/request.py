@@ -1,7 +1,5 @@
 """What a user asks of one manifest, checked and turned into the edit that the host carries out."""
 
-from __future__ import annotations
-
 import glob
 import re
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """What a restart depends on outside its own manifest: other files, the Node's room, the other API servers."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Each master's CPU: who has reserved it, and whom a limit holds back."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 

@@ -1,7 +1,5 @@
 """Each etcd member's space, from what etcd_maintenance reports in check mode."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The Nodes' labels against the wanted ones, and the workers' NPUs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

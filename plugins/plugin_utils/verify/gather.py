@@ -1,10 +1,8 @@
 """Reads the API and the earlier plays' results into a report. A part that cannot be read is a finding."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 from ...module_utils.errors import NpuopsError
@@ -47,7 +45,7 @@ class _Gatherer:
     def __init__(self, action: HostAction, hosts: Mapping[str, Results]) -> None:
         self._action = action
         self._hosts = hosts
-        self._report = Report(datetime.now(timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ"))
+        self._report = Report(datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
         self._findings: list[Finding] = []
         self._files: dict[tuple[str, str], tuple[Manifest, Cgroup | None]] = {}
 

@@ -1,7 +1,5 @@
 """What verify.yml found. The JSON file is this, field for field: CPU in millicores, sizes in bytes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 

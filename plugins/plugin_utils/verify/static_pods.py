@@ -1,7 +1,5 @@
 """Whether the plan, the manifest and the running process of the API server and etcd agree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 

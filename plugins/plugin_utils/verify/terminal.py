@@ -1,7 +1,5 @@
 """The report as a few short tables."""
 
-from __future__ import annotations
-
 import re
 
 from ...module_utils.text import table

@@ -1,7 +1,5 @@
 """Whether Volcano's pods are those of its Deployments."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from ...module_utils.static_pod.cgroup import Cgroup

@@ -1,7 +1,5 @@
 """The report's figures as the table and the page both word them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 

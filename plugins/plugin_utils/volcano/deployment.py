@@ -1,7 +1,5 @@
 """A Volcano Deployment, the records that this collection keeps on it, and the patches that change both."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -85,7 +83,7 @@ class Deployment:
             record = json.loads(self.annotations[key])
             if record["format"] == FORMAT and _FIELDS[key] <= record.keys():
                 return dict(record)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             pass
         raise NpuopsError(
             f"{self.name} has an annotation {key} that this release cannot read",

@@ -1,7 +1,5 @@
 """Gives Volcano's Deployments new resources, proves each, and undoes one that fails."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 

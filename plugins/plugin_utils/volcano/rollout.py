@@ -1,7 +1,5 @@
 """Follows a rollout until its pods have stayed up, or it is clear that they will not."""
 
-from __future__ import annotations
-
 import time
 from contextlib import suppress
 from dataclasses import dataclass

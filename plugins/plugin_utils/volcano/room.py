@@ -1,7 +1,5 @@
 """Proves, before anything is stopped, that a Deployment's new pods can be placed without preempting any pod."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from functools import cached_property
