@@ -7,7 +7,7 @@
   tasks:
     - name: Check the groups before any host is contacted
       npuops.cluster.inventory_check:
-      when: "'npuops_summary_follows' not in ansible_facts"
+      when: __npuops_summary_follows is undefined
 
 - name: Read the hosts' NPUs and names
   hosts: "{{ query('npuops.cluster.targets', 'detection') }}"

@@ -9,6 +9,8 @@
 # Before Volcano, which runs only where the masters' label is.
 - name: Label the nodes
   ansible.builtin.import_playbook: worker_labels.yml
+  vars:
+    __npuops_summary_follows: true
 
 - name: Size Volcano
   hosts: "{{ query('npuops.cluster.targets', 'volcano') }}"

@@ -13,7 +13,6 @@ from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.control_plane import kubeadm, roll
 from ..plugin_utils.control_plane.kubeadm import Upkeep
 from ..plugin_utils.inventory import etcd_hosts, masters
-from ..plugin_utils.settings import plain
 from ..plugin_utils.sizing.load import load_plan
 from ..plugin_utils.sizing.plan import Plan
 from ..plugin_utils.static_pod.patcher import STABLE_SECONDS
@@ -46,20 +45,18 @@ class ActionModule(ClusterAction):
         turns = [
             self._turns(turns, run_id, args["revert"], pause) for turns, pause in self._paced(hosts, first, second)
         ]
-        outcome = {"changed": bool(first + second), "lines": lines, "problems": []}
+        self.keep_outcome("control_plane_plan", bool(first + second), lines)
         return {
             "turns": turns[0],
             "late_turns": turns[1],
             "kubeadm": asdict(upkeep),
-            "ansible_facts": {"npuops_outcome_control_plane_plan": outcome},
         }
 
     def _host(self, name: str) -> roll.Host:
-        facts = self.task_vars["hostvars"][name]["ansible_facts"]
-        about = plain(facts["npuops_static_pod_host"])
+        about = self.kept("static_pod_host", name)
         if about["unsettled"]:
             raise NpuopsError(f"{name}: another run is changing its static pods", "Let it finish, then run again.")
-        return roll.Host(name, plain(facts["npuops_static_pods"]), about["etcd"] or {}, about["originals"])
+        return roll.Host(name, self.kept("static_pods", name), about["etcd"] or {}, about["originals"])
 
     def _components(self, host: roll.Host) -> list[str]:
         return [name for name, hosts in self._members.items() if host.name in hosts]

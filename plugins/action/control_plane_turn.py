@@ -6,8 +6,6 @@ from ..plugin_utils.action import HostAction
 from ..plugin_utils.static_pod.patcher import HostPods
 from ..plugin_utils.static_pod.request import Request
 
-OUTCOME = "npuops_outcome_control_plane"
-
 
 class ActionModule(HostAction):
     argument_spec: ClassVar[dict[str, Any]] = {"turn": {"type": "dict", "default": {}}}
@@ -19,9 +17,9 @@ class ActionModule(HostAction):
         lines = [f"{self.task_vars['inventory_hostname']}: {line}" for line in _story(result)]
         if lines and not self.check_mode:
             self.say("\n".join(lines))
-        earlier = self.task_vars["ansible_facts"].get(OUTCOME, {}).get("lines", [])
-        outcome = {"changed": True, "lines": [*earlier, *lines], "problems": []}
-        return {**result, "ansible_facts": {OUTCOME: outcome}} if lines and not self.check_mode else result
+            earlier = self.kept("outcome_control_plane") or {"lines": []}
+            self.keep_outcome("control_plane", True, [*earlier["lines"], *lines])
+        return result
 
 
 def _story(result: dict[str, Any]) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from ..plugin_utils.action import HostAction
 
-OUTCOME = "npuops_outcome_etcd_maintenance"
+PART = "etcd_maintenance"
 
 
 class ActionModule(HostAction):
@@ -20,14 +20,12 @@ class ActionModule(HostAction):
             self.say(f"etcd: {problem}")
         if args["stage"] == "before":
             # What is still wrong after the roll will be reported then.
-            outcome = {"changed": result["changed"], "lines": result["lines"] if result["changed"] else []}
-            return {"ansible_facts": {OUTCOME: {**outcome, "problems": []}}}
-        earlier = self.task_vars["ansible_facts"].get(OUTCOME, {"changed": False, "lines": []})
+            self.keep_outcome(PART, result["changed"], result["lines"] if result["changed"] else [])
+            return {}
+        earlier = self.kept(f"outcome_{PART}") or {"changed": False, "lines": []}
         # A skipped defrag is worth a line. Only an alarm that outlasts the roll fails the run.
         notes = [] if result["alarms"] else result["problems"]
-        outcome = {
-            "changed": earlier["changed"] or result["changed"],
-            "lines": [*earlier["lines"], *result["lines"], *notes],
-            "problems": result["problems"] if result["alarms"] else [],
-        }
-        return {"ansible_facts": {OUTCOME: outcome}}
+        problems = result["problems"] if result["alarms"] else []
+        lines = [*earlier["lines"], *result["lines"], *notes]
+        self.keep_outcome(PART, earlier["changed"] or result["changed"], lines, problems)
+        return {}

@@ -30,5 +30,5 @@ class ActionModule(ClusterAction):
         texts = {"before": config_map["data"][CONFIG_KEY], "after": patch["data"][CONFIG_KEY]}
         diff = {**texts, "before_header": "kubeadm-config", "after_header": "kubeadm-config"}
         line = "The ConfigMap kubeadm-config gets the same flags, so that an upgrade keeps them."
-        outcome = {"changed": True, "lines": [line], "problems": []}
-        return {"changed": True, "diff": diff, "ansible_facts": {"npuops_outcome_control_plane_upgrade": outcome}}
+        self.keep_outcome("control_plane_upgrade", True, [line])
+        return {"changed": True, "diff": diff}

@@ -42,12 +42,11 @@ class ActionModule(ClusterAction):
             "changes": changes,
             "findings": [{**finding._asdict(), "hosts": names} for finding, names in summary.findings(plans).items()],
             "plugins_to_restart": [name for plan in plans for name in plan.plugins_to_restart],
-            "ansible_facts": {
-                "npuops_outcome_worker_labels": {"changed": bool(changes), "lines": lines, "problems": problems}
-            },
+            "problems": problems,
         }
+        self.keep_outcome("worker_labels", bool(changes), lines, problems)
         if self._task.diff:
             result["diff"] = summary.diff(changes)
-        if not self.task_vars["ansible_facts"].get("npuops_summary_follows"):
+        if not self.kept("summary_follows"):
             self.say("\n".join(lines))
         return result

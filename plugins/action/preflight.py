@@ -22,4 +22,4 @@ class ActionModule(ClusterAction):
                 f"{role} changes the masters, and the inventory has no host in the group `master`",
                 "List them, or set npuops_kubeconfig and select --tags worker_labels,volcano_sizing.",
             )
-        return {"ansible_facts": {"npuops_summary_follows": True}}
+        return {}

@@ -16,4 +16,6 @@ class ActionModule(HostAction):
             for name, one in component_manifests(host.manifest_dir, state["pod_files"]).items()
         }
         about_host = {key: state[key] for key in ("unsettled", "etcd", "originals")}
-        return {"ansible_facts": {**host.facts, "npuops_static_pods": pods, "npuops_static_pod_host": about_host}}
+        self.keep("static_pods", pods)
+        self.keep("static_pod_host", {**about_host, "node_name": (state["kubelet"] or {}).get("node_name")})
+        return {"ansible_facts": host.facts}

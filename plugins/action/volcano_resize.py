@@ -29,7 +29,7 @@ class ActionModule(ClusterAction):
                 raise NpuopsError(f"{name} is {settings[name]}", "Give it at least 1 second.")
         plan = load_plan(self) if args["state"] == "planned" else None
         # Where the manifests have been read, the control plane's roles have shown the whole plan.
-        if plan and "npuops_static_pods" not in self.task_vars.get("ansible_facts", {}):
+        if plan and self.kept("static_pods") is None:
             self.say(plan.table(VOLCANO))
         namespace = settings["volcano_sizing_namespace"]
         deployments = [Deployment(*found) for found in find_volcano(self.api, namespace).items()]
@@ -72,14 +72,12 @@ class ActionModule(ClusterAction):
             *too_big,
             *(f"{name} is not deployed in {namespace}: skipped" for name in absent),
         ]
+        self.keep_outcome("volcano_sizing", resize.changed, lines, problems)
         return {
             "changed": resize.changed,
             "failed": bool(problems),
             "msg": "\n".join(problems or lines) or "Volcano needs no change",
             "diff": [_diff(change) for change in resize.done],
-            "ansible_facts": {
-                "npuops_outcome_volcano_sizing": {"changed": resize.changed, "lines": lines, "problems": problems}
-            },
         }
 
 

@@ -37,13 +37,4 @@ EXAMPLES = r"""
     result: "{{ maintenance }}"
 """
 
-RETURN = r"""
-ansible_facts:
-  description: The facts that it sets.
-  returned: always
-  type: dict
-  contains:
-    npuops_outcome_etcd_maintenance:
-      description: C(changed), C(lines) and C(problems) of both stages together.
-      type: dict
-"""
+RETURN = ""

@@ -54,8 +54,8 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
-ansible_facts:
-  description: The fact C(npuops_outcome_htcondor_negotiator), which the closing summary of C(site.yml) reads.
+outcome:
+  description: C(changed), C(lines) and C(problems), for the closing summary of C(site.yml).
   returned: success
   type: dict
 limits:

@@ -46,9 +46,4 @@ EXAMPLES = r"""
         max-requests-inflight: ["1500"]
 """
 
-RETURN = r"""
-ansible_facts:
-  description: The outcome, for the summary of a run.
-  returned: changed
-  type: dict
-"""
+RETURN = ""

@@ -62,12 +62,9 @@ plugins_to_restart:
   returned: success
   type: list
   elements: str
-ansible_facts:
-  description: The outcome, for the summary of a run.
+problems:
+  description: One line for each finding that fails the role, with its hosts.
   returned: success
-  type: dict
-  contains:
-    npuops_outcome_worker_labels:
-      description: C(changed), C(lines) that say what was done, and C(problems).
-      type: dict
+  type: list
+  elements: str
 """

@@ -28,9 +28,4 @@ EXAMPLES = r"""
     role: worker_labels
 """
 
-RETURN = r"""
-ansible_facts:
-  description: A mark that tells the roles to leave single hosts' problems to M(npuops.cluster.summary).
-  returned: success
-  type: dict
-"""
+RETURN = ""

@@ -11,7 +11,8 @@ version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
   - Reads the manifests in C(npuops_manifest_dir), and the processes and cgroups that run from them.
-  - It sets facts, which the roles plan from and C(verify.yml) compares with the plan.
+  - The roles plan from it, and C(verify.yml) compares it with the plan.
+  - What it reads is kept for this run only, and is not printed.
 extends_documentation_fragment:
   - npuops.cluster.attributes.read_only
 attributes:
@@ -26,18 +27,4 @@ EXAMPLES = r"""
   npuops.cluster.static_pod_info:
 """
 
-RETURN = r"""
-ansible_facts:
-  description: What was read.
-  returned: success
-  type: dict
-  contains:
-    npuops_static_pods:
-      description:
-        - By component, its manifest's C(path) and C(content), and its C(process), which is null if none runs.
-        - A process has C(pid), C(started), C(flags) and C(cgroup), with its CPU weight, limits and throttling.
-      type: dict
-    npuops_static_pod_host:
-      description: The recorded C(originals), the state of the local C(etcd), and whether a change is C(unsettled).
-      type: dict
-"""
+RETURN = ""

@@ -10,7 +10,7 @@ short_description: Print what the roles changed, and fail if any host needs atte
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
-  - The last step of C(site.yml) and C(revert.yml). It reads the C(npuops_outcome_*) facts that the roles leave.
+  - The last step of C(site.yml) and C(revert.yml). It reports on the roles that ran before it in the same run.
 extends_documentation_fragment:
   - npuops.cluster.attributes.cluster
   - npuops.cluster.attributes.read_only

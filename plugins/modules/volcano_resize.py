@@ -38,13 +38,4 @@ EXAMPLES = r"""
     npuops_cards: 4000
 """
 
-RETURN = r"""
-ansible_facts:
-  description: The outcome, for the summary of a run.
-  returned: success
-  type: dict
-  contains:
-    npuops_outcome_volcano_sizing:
-      description: C(changed), C(lines) that say what was done, and C(problems).
-      type: dict
-"""
+RETURN = ""

@@ -1,34 +1,24 @@
 """What the collection's action plugins share."""
 
-import re
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, ClassVar
 
-from ansible.plugins.action import ActionBase
+from ansible.plugins.action import ActionBase, VariableLayer
 
 from ..module_utils.errors import NpuopsError
-from .inventory import masters
+from .host_python import python_fault
+from .internals import TaskVariables, unlogged
+from .inventory import host_variable, masters
 from .kube.access import open_api
 from .kube.api import KubeApi
+from .masking import masked
 from .settings import plain, role_settings
 
-_OLD_PYTHON = (
-    r"SyntaxError|future feature annotations|requires (a minimum of )?Python|python[\d.]*: (No such file|not found)"
-)
-
-
-def python_fault(result: Mapping[str, Any]) -> NpuopsError | None:
-    """The real cause, where a module never ran for want of a Python that can run it."""
-    if not re.search(_OLD_PYTHON, f"{result.get('module_stdout')} {result.get('module_stderr')} {result.get('msg')}"):
-        return None
-    return NpuopsError(
-        "Its Python is missing, or too old for this collection or for this ansible-core",
-        "Install Python 3.9 or later there (3.7 is enough with ansible-core 2.16) "
-        "and name it in ansible_python_interpreter.",
-    )
+# The prefix of the variables in which one task leaves a value for a later one.
+KEPT = "__npuops_"
 
 
 class HostAction(ActionBase):
@@ -44,6 +34,7 @@ class HostAction(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
         self.task_vars = task_vars or {}
+        self._kept: dict[str, object] = {}
         args = plain(ActionBase.validate_argument_spec(self, self.argument_spec)[1])
         with ExitStack() as self._cleanup:
             try:
@@ -62,8 +53,28 @@ class HostAction(ActionBase):
     def diff_mode(self) -> bool:
         return bool(self._task.diff)
 
-    def variable(self, name: str, default: object = None) -> Any:
-        return plain(self._templar.template(self.task_vars.get(name, default)))
+    def variable(self, name: str, host: str | None = None) -> Any:
+        """Return a variable as this task has it, here or on another host. None if it is not set."""
+        if host:
+            return plain(host_variable(self.variables_of(host), host, name))
+        return plain(self._templar.template(self.task_vars.get(name)))
+
+    def variables_of(self, host: str) -> Mapping[str, Any]:
+        """Return the variables that this task would have on another host. Each call merges them again."""
+        return TaskVariables(self, host)
+
+    def keep(self, name: str, value: object) -> None:
+        """Keep a value for later tasks of this run. Unlike a fact, it is never printed and reaches no fact cache."""
+        self._kept[KEPT + name] = value
+        self.register_host_variables(self._kept, VariableLayer.EPHEMERAL_FACT)
+
+    def kept(self, name: str, host: str | None = None) -> Any:
+        """Return what an earlier task of this run kept, here or on another host. None if there is nothing."""
+        return plain((self.task_vars["hostvars"][host] if host else self.task_vars).get(KEPT + name))
+
+    def keep_outcome(self, part: str, changed: bool, lines: Sequence[str], problems: Sequence[str] = ()) -> None:
+        """Keep what one part of the run did, for the closing summary."""
+        self.keep(f"outcome_{part}", {"changed": changed, "lines": list(lines), "problems": list(problems)})
 
     def settings(self, role: str) -> dict[str, Any]:
         return role_settings(role, self.task_vars, self._templar.template)
@@ -71,18 +82,19 @@ class HostAction(ActionBase):
     def execute(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
         """Run one of our modules on the task's host."""
         name = f"npuops.cluster.{module}"
-        result = dict(self._execute_module(module_name=name, module_args=args, task_vars=self.task_vars))
+        with unlogged(self):
+            result = dict(self._execute_module(module_name=name, module_args=args, task_vars=self.task_vars))
         result.pop("invocation", None)
-        if fault := python_fault(result):
+        if result.get("failed") and (fault := python_fault(self)):
             raise fault
         return result
 
     def say(self, text: str) -> None:
         """Print now, as it is: a result would come only at the end, and folded."""
-        self._display.display(text)
+        self._display.display(masked(text))
 
     def warn(self, text: str) -> None:
-        self._display.warning(f"{self.task_vars['inventory_hostname']}: {text}")
+        self._display.warning(masked(f"{self.task_vars['inventory_hostname']}: {text}"))
 
     def api_hosts(self) -> list[str]:
         """Whose admin.conf to use, best first: masters that are in the play have not failed yet."""

@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ansible.errors import AnsibleError
+
 from ..module_utils.errors import NpuopsError
 from ..module_utils.npu.products import GROUPS
 
@@ -134,26 +136,23 @@ class Matches:
 
 
 def host_variable(variables: Mapping[str, Any], host: str, name: str) -> Any:
-    """One of `hostvars[host]`, None if unset. An undefined name inside it is an error on every ansible-core."""
+    """Return one of a host's variables, or None if it is not set."""
     if name not in variables:
         return None
     try:
-        value = variables[name]
-        if isinstance(value, str) and "{{" in value:
-            raise ValueError(f"{value} uses an undefined variable")
-        return value
-    except Exception as error:  # ansible-core's templating errors have no common base across versions
+        return variables[name]
+    except AnsibleError as error:
         raise NpuopsError(f"{host}: {name} cannot be read: {error}", "Correct it in the inventory.") from error
 
 
 def identify(host: str, variables: Mapping[str, Any], host_name: str | None = None) -> Identity:
-    """From `hostvars[host]`, and the name that the host gave for itself if it was asked."""
+    """From the host's variables, and the name that the host gave for itself if this run asked it."""
     node_name = host_variable(variables, host, "npuops_node_name")
     aliases = (
         host_variable(variables, host, "ansible_host") or host_variable(variables, host, "ansible_ssh_host"),
         # set_hostname is ascend-deployer's name for a Node.
         host_variable(variables, host, "set_hostname"),
-        host_name or (host_variable(variables, host, "ansible_facts") or {}).get("hostname"),
+        host_name,
     )
     return Identity(host, str(node_name) if node_name else None, tuple(str(alias) for alias in aliases if alias))
 

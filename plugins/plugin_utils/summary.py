@@ -1,11 +1,10 @@
-"""The closing summary, from the `npuops_outcome_<part>` facts that the roles leave on their hosts."""
+"""The closing summary, from the outcome that each part of the run leaves on its hosts."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 REPORTING_GROUPS = ("master", "etcd", "htcondor_manager", "htcondor_submit", "htcondor_execute")
 
-_PREFIX = "npuops_outcome_"
 _TITLES = {
     "control_plane": "Control plane",
     "etcd_maintenance": "etcd's space",
@@ -17,13 +16,13 @@ _TITLES = {
 _MOST_LINES = 60
 
 
-def summarise(facts_of_hosts: Iterable[Mapping[str, Any]]) -> tuple[str, list[str]]:
+def summarise(outcomes_of_hosts: Iterable[Mapping[str, Any]]) -> tuple[str, list[str]]:
     """The text, and the problems. What several hosts report alike is said once."""
-    outcomes = [(name, facts[name]) for facts in facts_of_hosts for name in facts if name.startswith(_PREFIX)]
+    outcomes = [*by_part.items() for by_part in outcomes_of_hosts]
     outcomes.sort(key=lambda named: named[0])
     text = []
     for part, title in _TITLES.items():
-        own = [outcome for name, outcome in outcomes if name.startswith(_PREFIX + part)]
+        own = [outcome for name, outcome in outcomes if name.startswith(part)]
         lines = list(dict.fromkeys(line for outcome in own for line in outcome["lines"]))
         if len(lines) > _MOST_LINES:
             lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more lines, which the tasks above show"]

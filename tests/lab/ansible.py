@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parents[2]
-# NPUOPS_ANSIBLE_BIN names the bin directory of another ansible-core to test with.
-BIN = Path(os.environ.get("NPUOPS_ANSIBLE_BIN") or Path(sys.executable).parent)
+BIN = Path(sys.executable).parent
+# ansible-core imports DSA, so cryptography warns at the start of every command.
+QUIET = {"PYTHONWARNINGS": "ignore:DSA is deprecated"}
 LOCALHOST = {
     "all": {"hosts": {"localhost": {"ansible_connection": "local", "ansible_python_interpreter": sys.executable}}}
 }
@@ -107,7 +108,7 @@ class Controller:
         return subprocess.Popen(
             [*self.prefix, self.bin / program, *arguments],
             cwd=self.cwd,
-            env={**os.environ, "ANSIBLE_NOCOLOR": "1", "LC_ALL": "C.UTF-8", **self.env, **env},
+            env={**os.environ, "ANSIBLE_NOCOLOR": "1", "LC_ALL": "C.UTF-8", **QUIET, **self.env, **env},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -24,7 +24,7 @@ from typing import Any
 import yaml
 
 from tests.lab import cgroups, downloads, node, volcano
-from tests.lab.ansible import BIN, Controller
+from tests.lab.ansible import BIN, QUIET, Controller
 from tests.lab.api import Api
 from tests.lab.host import Host
 from tests.lab.kubeadm import Kubeadm
@@ -127,6 +127,7 @@ class Lab:
     def environment(self) -> dict[str, str]:
         """The variables that point Ansible, molecule, kubectl and pytest's `lab` fixture at this lab."""
         return {
+            **QUIET,
             "NPUOPS_LAB": self.directory.name,
             "ANSIBLE_INVENTORY": str(self.inventory_file),
             "NPUOPS_INVENTORY": str(self.inventory_file),
@@ -148,13 +149,11 @@ class Lab:
             for group in member_of:
                 hosts = groups.setdefault(group, {"hosts": {}})["hosts"]
                 hosts[machine.name] = {"ansible_host": self.nodes[machine.name].address}
-        oldest, newer = node.PYTHONS
-        python = f"{{{{ '{oldest}' if ansible_version.minor < 18 else '{newer}' }}}}"
         variables = {
             "ansible_user": node.USER,
             "ansible_ssh_common_args": f"-F {self.directory}/ssh/config",
             "ansible_control_path_dir": str(self.directory / "ssh"),
-            "ansible_python_interpreter": f"/opt/python{python}/bin/python",
+            "ansible_python_interpreter": "/opt/python/bin/python",
             "npuops_settle_seconds": 1,
         }
         return {"all": {"vars": variables, "children": groups}}

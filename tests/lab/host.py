@@ -3,7 +3,6 @@
 It sees the machine's /usr, read through an overlay, and its /dev. Everything else is private.
 """
 
-import ctypes
 import os
 import shlex
 import shutil
@@ -73,11 +72,11 @@ class Host:
     def network(self) -> Iterator[None]:
         """Put this thread, with the threads and programs that it starts meanwhile, on the host's network."""
         with open("/proc/thread-self/ns/net") as before, open(f"/proc/{self.pid}/ns/net") as inside:
-            _set_namespace(inside.fileno())
+            os.setns(inside)
             try:
                 yield
             finally:
-                _set_namespace(before.fileno())
+                os.setns(before)
 
     def install(self, files: Mapping[str, str], mode: int = 0o644) -> None:
         """Write files before the host starts."""
@@ -175,8 +174,3 @@ class Host:
             echo booted
             cat
         """
-
-
-def _set_namespace(descriptor: int) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(descriptor, 0):
-        raise OSError(ctypes.get_errno(), "setns failed")

@@ -12,8 +12,8 @@ from tests.lab.host import PATH, Host
 from tests.lab.spec import Machine, Spec
 
 USER = "ansible"
-# The oldest Python that we support, and the oldest that the newest ansible-core does.
-PYTHONS = ("3.7", "3.9")
+# The oldest Python that managed hosts may have.
+PYTHON = "3.9"
 CRI_SOCKET = "unix:///run/containerd/containerd.sock"
 # The kubelet sets these, which are the whole machine's, unless it finds them set.
 KERNEL_SETTINGS = {
@@ -63,10 +63,11 @@ def equip(host: Host, machine: Machine, spec: Spec, keys: Path) -> dict[str, Pat
     (programs / "iptables").symlink_to("/usr/sbin/iptables-legacy")
     mounts = {
         "/opt/kubernetes": downloads.kubernetes(spec.version),
-        **{f"/opt/python{version}": downloads.python(version).parents[1] for version in PYTHONS},
+        "/opt/python": downloads.python(PYTHON).parents[1],
         "/opt/etcd": downloads.etcd(spec.etcd_version),
         **_size(host, machine),
         **_stand_ins(host, {f"/proc/sys/{name}": f"{value}\n" for name, value in KERNEL_SETTINGS.items()}),
+        **_stand_ins(host, {"/proc/sys/kernel/random/boot_id": f"{uuid.uuid4()}\n"}),
     }
     sysfs = host.directory / "stand-ins/sys"
     (sysfs / "bus/pci/devices").mkdir(parents=True)

@@ -19,7 +19,7 @@ def variable_of(flag: str) -> str:
 
 def from_command(argv: tuple[str, ...], environment: Mapping[str, str]) -> dict[str, str]:
     variables = {
-        name[len("ETCD_") :].lower().replace("_", "-"): value
+        name.removeprefix("ETCD_").lower().replace("_", "-"): value
         for name, value in environment.items()
         if name.startswith("ETCD_") and value
     }

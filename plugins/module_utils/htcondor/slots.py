@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
-from typing import Any, Callable, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 from ..errors import NpuopsError
 from . import tools
@@ -55,7 +55,7 @@ def apply_layout(numa: Facts, per: str, with_npus: bool, execute_dirs: Sequence[
         result = _converge(file, target, startd, pace)
     return {
         **result,
-        "ansible_facts": _outcome(result, layout.describe_largest_job()),
+        "outcome": _outcome(result, layout.describe_largest_job()),
         "plan": [*layout.describe(), *_outsized_jobs(startd, layout)],
         "largest_jobs": [size._asdict() for size in layout.largest_jobs()],
     }
@@ -66,13 +66,13 @@ def remove_layout(pace: Pace) -> dict[str, Any]:
     target = Target("", lambda ads: ["it has our layout"] if any(MARK in ad for ad in ads) else [])
     with file.lock():
         result = _converge(file, target, find_startd(), pace)
-    return {**result, "ansible_facts": _outcome(result, result["msg"]), "plan": [], "largest_jobs": []}
+    return {**result, "outcome": _outcome(result, result["msg"]), "plan": [], "largest_jobs": []}
 
 
 def _outcome(result: Facts, when_done: str) -> dict[str, Any]:
     """The summary says once what many hosts report alike, so only hosts that are not done are named."""
     line = when_done if result["status"] in ("live", "planned") else f"{os.uname().nodename}: {result['msg']}"
-    return {f"npuops_outcome_{ROLE}": {"changed": result["changed"], "lines": [line], "problems": []}}
+    return {"changed": result["changed"], "lines": [line], "problems": []}
 
 
 def _refuse_conflicts(site: Config, layout: Layout) -> None:

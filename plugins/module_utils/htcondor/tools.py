@@ -81,7 +81,7 @@ def installed_version() -> tuple[int, int]:
 def running_daemons() -> dict[str, Daemon]:
     """What this host's condor_master has running, by name: STARTD, SCHEDD and so on."""
     facts = dict(re.findall(r'^(\w+) = "?(.*?)"?$', attempt(["condor_who", "-quick"]).stdout, re.MULTILINE))
-    pids = {name[: -len("_PID")]: int(pid) for name, pid in facts.items() if name.endswith("_PID")}
+    pids = {name.removesuffix("_PID"): int(pid) for name, pid in facts.items() if name.endswith("_PID")}
     return {name: Daemon(pid, facts.get(f"{name}_Addr", "")) for name, pid in pids.items() if pid > 0}
 
 

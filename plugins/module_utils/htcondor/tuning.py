@@ -67,7 +67,7 @@ def untune(check_mode: bool) -> dict[str, Any]:
 
 def _result(change: Mapping[str, Any], limits: list[dict[str, str]], plan: list[str]) -> dict[str, Any]:
     outcome = {"changed": change["changed"], "lines": [limit["text"] for limit in limits], "problems": []}
-    return {**change, "limits": limits, "plan": plan, "ansible_facts": {f"npuops_outcome_{ROLE}": outcome}}
+    return {**change, "limits": limits, "plan": plan, "outcome": outcome}
 
 
 def _diagnose(negotiator: tools.Daemon | None) -> tuple[Statistics | None, list[str], list[dict[str, str]]]:

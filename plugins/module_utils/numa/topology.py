@@ -35,7 +35,7 @@ def parse_cpulist(text: str) -> list[int]:
 
 def read_nodes(sysfs_root: str) -> list[Node]:
     system = Path(sysfs_root, "devices/system")
-    names = (path.name[len("node") :] for path in system.glob("node/node*"))
+    names = (path.name.removeprefix("node") for path in system.glob("node/node*"))
     ids = sorted(int(name) for name in names if name.isdigit())
     online = _read_cpus(system / "cpu/online")
     return [_read_node(system, node, ids, online) for node in ids]

@@ -6,7 +6,8 @@ import json
 import os
 import signal
 import traceback
-from typing import Any, Callable
+from collections.abc import Callable
+from typing import Any
 
 from ..errors import NpuopsError
 

@@ -33,8 +33,8 @@ def write_durably(path: Path, text: str, like: Path | None = None) -> None:
 
 
 def remove(path: Path) -> None:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        path.unlink()
+    with suppress(NotADirectoryError):
+        path.unlink(missing_ok=True)
 
 
 def read_manifest(path: Path) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _FLAG = re.compile(r"--?([A-Za-z][\w.-]*)(?:=(.*))?", re.DOTALL)
+_INTEGER = re.compile(r"[+-]?(?:(?P<octal>0[0-9_]+)|[0-9][0-9A-Za-z_]*)")
 _UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 
 
@@ -49,3 +50,12 @@ def parse_flags(argv: Sequence[str]) -> dict[str, str]:
 def duration_seconds(text: str) -> float:
     """Of a duration that Go has accepted, such as 1m30s."""
     return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"([\d.]+)([nuµm]?s|m|h)", text))
+
+
+def go_integer(text: str | None) -> int | None:
+    """Read a flag's number as Go does, where 010 is 8 and 0x10 is 16. Return None if it is not a number."""
+    match = _INTEGER.fullmatch(text or "")
+    try:
+        return int(match[0], 8 if match["octal"] else 0) if match else None
+    except ValueError:
+        return None

@@ -7,9 +7,8 @@ instead costs a 10 s back-off, and with etcd a further 34 s while the kubelet wa
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Callable
 
 from . import files
 from .cgroup import read_cgroup

@@ -11,9 +11,9 @@ from ansible.errors import AnsibleError
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import become_loader, connection_loader
-from ansible.utils.display import Display
 
 from ...module_utils.errors import NpuopsError
+from ..internals import unlogged
 from .api import CONNECT_SECONDS
 
 # Hardened distributions forbid SSH port forwarding, so the master's own Python carries the (TLS) bytes.
@@ -55,7 +55,6 @@ class MasterLink:
         context = context.set_task_and_variable_override(task, self._variables, self._templar)
         context.post_validate(self._templar)
         context.remote_addr = self._variable("ansible_host", host)
-        context.no_log = True  # -vvv would print what we read: the cluster's root key
         keywords = {**task.dump_attrs(), "timeout": context.timeout}
         keywords.update({key: getattr(context, key) for key in ("password", "become_pass") if getattr(context, key)})
         del keywords["retries"]  # the task's, not the connection's
@@ -76,16 +75,12 @@ class MasterLink:
         return bool(self._connection.transport == "ssh")
 
     def read_secret(self, path: str) -> str:
-        display: Any = Display()
-        # ANSIBLE_DEBUG prints every command's output, no_log or not.
-        display.debug = lambda *args, **kwargs: None
         try:
-            reply = self._commands._low_level_execute_command(f"echo; echo ---; cat {shlex.quote(path)}")
+            with unlogged(self._commands):
+                reply = self._commands._low_level_execute_command(f"echo; echo ---; cat {shlex.quote(path)}")
         except AnsibleError as error:
             hint = "the connection failed" if "censored" in str(error) else str(error)
             raise NpuopsError(f"{self.host}: {hint}", f"Try `ansible {self.host} -b -m ping`.") from None
-        finally:
-            del display.debug
         # Login scripts may print before our command does.
         content = str(reply["stdout"]).replace("\r\n", "\n").partition("\n---\n")[2]
         if reply["rc"]:

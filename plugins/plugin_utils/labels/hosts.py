@@ -9,7 +9,7 @@ from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils.errors import NpuopsError
 from .. import inventory
-from ..action import HostAction, python_fault
+from ..action import HostAction
 from ..settings import plain, role_settings
 from .mindcluster import table_for
 from .model import Host
@@ -22,21 +22,18 @@ _PER_HOST = ("worker_labels_detect", "worker_labels_force", "worker_labels_noded
 
 def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> list[Host]:
     """Every master and worker, whatever --limit says: a host outside it may still claim the same Node."""
-    groups, hostvars = groups or action.task_vars["groups"], action.task_vars["hostvars"]
+    groups = groups or action.task_vars["groups"]
     inventory.check_inventory(groups)
     masters, workers = inventory.masters(groups), inventory.workers(groups)
     is_master, is_worker, declared = set(masters), set(workers), inventory.declared_products(groups)
 
-    # hostvars lacks the variables of the play and the role. They show as a difference on the host that runs this.
     here = action.task_vars["inventory_hostname"]
-    from_task, from_inventory = action.settings(ROLE), _settings(here, hostvars[here])
-    from_play = {name: from_task[name] for name in _PER_HOST if from_task[name] != from_inventory[name]}
-    probed_from_here = _probes(here, hostvars[here])
+    probed_from_here = _probes(here, action.variables_of(here))
 
     hosts = []
     for name in dict.fromkeys(masters + workers):
-        variables = hostvars[name]  # each such look-up merges the host's variables anew
-        settings = {**_settings(name, variables), **from_play}
+        variables = action.variables_of(name)
+        settings = _settings(name, variables)
         probe = probed_from_here.get(name) or _probes(name, variables).get(name)
         npu = plain(probe["ansible_facts"]["npu"]) if probe and "npu" in probe.get("ansible_facts", ()) else None
         wants_probe = name in is_worker and (name not in declared or settings["worker_labels_detect"])
@@ -82,7 +79,7 @@ def _why_no_facts(probe: Mapping[str, Any] | None) -> str:
         return "the host was unreachable or had failed before its hardware was read"
     if probe.get("unreachable"):
         return "the host is unreachable"
-    if fault := python_fault(probe):
+    if fault := probe.get("python_fault"):
         return f"npu_detect cannot run on it ({fault})"
     output = " ".join(str(probe.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
     return f"npu_detect failed on it ({' '.join(output.split())[:300]})"

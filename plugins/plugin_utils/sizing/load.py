@@ -12,10 +12,9 @@ from ansible.module_utils.common.validation import check_type_dict
 
 from ...module_utils.errors import NpuopsError
 from ..action import HostAction
-from ..inventory import etcd_hosts, host_variable, identify, masters, match_nodes, node_aliases, workers
+from ..inventory import Identity, etcd_hosts, identify, masters, match_nodes, node_aliases, workers
 from ..kube.api import Json, KubeApi
 from ..labels.wanted import MASTER_LABELS, WORKER_LABELS
-from ..settings import plain
 from ..static_pod.manifest import API_SERVER, ETCD, Manifest
 from .cluster import Cluster, Component, Machine, Note, Overrides, parse_overrides
 from .fit import amounts, is_mirror, main_container, mirror_pod, pod_requests, pods_on
@@ -68,7 +67,6 @@ class _Reader:
     def __init__(self, action: HostAction) -> None:
         self._action = action
         self._settings = action.settings("volcano_sizing")
-        self._hostvars = action.task_vars["hostvars"]
         groups = action.task_vars["groups"]
         self._hosts = {API_SERVER: masters(groups), ETCD: etcd_hosts(groups)}
         self._workers = set(workers(groups))
@@ -108,7 +106,7 @@ class _Reader:
     def _places(self) -> list[tuple[str | None, Json | None]]:
         """Each control plane host with its Node, then the masters that the inventory leaves out."""
         hosts = list(dict.fromkeys(self._hosts[API_SERVER] + self._hosts[ETCD]))
-        identities = [identify(host, self._hostvars[host]) for host in hosts]
+        identities = [self._identity(host) for host in hosts]
         labelled = _by_name(
             node for selector in _MASTER_SELECTORS for node in self._api.items("/api/v1/nodes", labelSelector=selector)
         )
@@ -126,6 +124,10 @@ class _Reader:
             *((host, nodes.get(matches.nodes.get(host, ""))) for host in hosts),
             *((None, labelled[name]) for name in sorted(labelled.keys() - matches.nodes.values())),
         ]
+
+    def _identity(self, host: str) -> Identity:
+        read = self._action.kept("static_pod_host", host) or {}
+        return identify(host, self._action.variables_of(host), read.get("node_name"))
 
     def _machine(self, host: str | None, node: Json | None) -> Machine:
         if node is None:
@@ -209,7 +211,7 @@ class _Reader:
 
     def _manifest(self, host: str | None, name: str, pods: list[Json]) -> Manifest | None:
         """The file where it has been read: a mirror pod can be stale."""
-        files = self._hostvars[host].get("ansible_facts", {}).get("npuops_static_pods") if host else None
+        files = self._action.kept("static_pods", host) if host else None
         if files is not None:
             return Manifest(str(files[name]["content"]), f"{files[name]['path']} on {host}") if name in files else None
         mirror = mirror_pod(pods, name)
@@ -224,11 +226,7 @@ class _Reader:
         return parse_overrides(prefix, *(self._variable(f"{prefix}_{kind}", host) for kind in ("flags", "resources")))
 
     def _variable(self, name: str, host: str | None) -> Any:
-        """A play's or role's value holds for every host. An inventory value holds for the hosts that have it."""
-        value = self._action.variable(name)
-        here = self._action.task_vars["inventory_hostname"]
-        if host and (not value or value == plain(host_variable(self._hostvars[here], here, name))):
-            value = plain(host_variable(self._hostvars[host], host, name))
+        value = self._action.variable(name, host)
         with suppress(TypeError):
             return check_type_dict(value)  # as Ansible does for a dict given on the command line
         return value

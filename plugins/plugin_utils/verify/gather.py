@@ -74,7 +74,7 @@ class _Gatherer:
             self._findings.append(Finding(FAULT, subject, str(error), where))
 
     def _host(self, host: str, results: Results) -> None:
-        files = results["pods"].get("ansible_facts", {}).get("npuops_static_pods")
+        files = self._action.kept("static_pods", host)
         if files is None or "containers" not in results["load"]:
             why = " ".join(str(results["pods" if files is None else "load"].get("msg")).split())[:300]
             raise NpuopsError(f"It could not be read: {why}", "Its processes are not verified.")

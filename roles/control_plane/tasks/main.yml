@@ -13,7 +13,7 @@
     - name: Wait for another run, or finish what a killed one left
       become: true
       npuops.cluster.control_plane_turn:
-      when: ansible_facts['npuops_static_pod_host']['unsettled']
+      when: __npuops_static_pod_host.unsettled
       register: __control_plane_settled
 
     # Planning reads the API, which a full etcd can take down.
@@ -28,7 +28,7 @@
     - name: Read them again
       become: true
       npuops.cluster.static_pod_info:
-      when: __control_plane_settled is not skipped or (ansible_facts['npuops_static_pod_host']['etcd'] or dict(nospace=true))['nospace']
+      when: __control_plane_settled is not skipped or (__npuops_static_pod_host.etcd or dict(nospace=true)).nospace
 
     - name: Plan the changes
       npuops.cluster.control_plane_plan:

@@ -3,3 +3,4 @@
   become: true
   npuops.cluster.htcondor_tuning:
     state: absent
+  register: __htcondor_negotiator_result

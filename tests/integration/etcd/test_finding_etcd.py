@@ -54,7 +54,7 @@ def run_role_stages(host, etcd, defrag="auto"):
         tasks = {"name": "npuops.cluster.etcd_tuning", "tasks_from": "maintenance"}
         return {"import_role": tasks, "vars": {"__etcd_tuning_stage": name}}
 
-    show = {"debug": {"var": "ansible_facts.npuops_outcome_etcd_maintenance"}}
+    show = {"debug": {"var": "__npuops_outcome_etcd_maintenance"}}
     play = {"hosts": "master", "gather_facts": False, "tasks": [stage("before"), stage("after"), show]}
     settings = variables(etcd, etcd_tuning_defrag=defrag)
     run = host.playbook([play], variables=settings).succeeded()

@@ -70,7 +70,7 @@ done = outcome.Outcome(False)
 maintenance.Maintenance(cluster.connect(["{etcd.members[0].url}"]), options, done).run()
 print(done.result()["report"])
 """
-        report = subprocess.check_output([downloads.python("3.7"), "-Bc", program], cwd=ansible.REPOSITORY, text=True)
+        report = subprocess.check_output([downloads.python("3.9"), "-Bc", program], cwd=ansible.REPOSITORY, text=True)
         assert etcd.store.size < MIB
         assert "With one member, etcd answers nothing" in report
 

@@ -45,7 +45,7 @@ def test_a_revert_keeps_a_quota_that_the_file_has_outgrown():
 
 
 def test_the_summary_says_each_thing_once():
-    plan = {"npuops_outcome_control_plane_plan": {"changed": False, "lines": ["same"], "problems": []}}
-    labels = {"npuops_outcome_worker_labels": {"changed": True, "lines": ["a\nb"], "problems": ["w1: lost"]}}
+    plan = {"control_plane_plan": {"changed": False, "lines": ["same"], "problems": []}}
+    labels = {"worker_labels": {"changed": True, "lines": ["a\nb"], "problems": ["w1: lost"]}}
     text = "Control plane: no change\n  same\nLabels: changed\n  a\n  b"
-    assert summarise([{**labels, **plan, "other": 1}, plan]) == (text, ["w1: lost"])
+    assert summarise([{**labels, **plan}, plan]) == (text, ["w1: lost"])

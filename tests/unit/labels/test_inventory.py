@@ -119,11 +119,6 @@ def test_two_hosts_cannot_share_a_node():
     assert "npu2, 192.0.2.2 all match the Node npu2.a.example" in matches.problems["npu2"]
 
 
-def test_an_undefined_variable_is_no_name():
-    with pytest.raises(NpuopsError, match="a: npuops_node_name cannot be read"):
-        identify("a", {"npuops_node_name": "{{ rack }}-1"})
-
-
 CLUSTER = {"master": ["m1", "m2"], "worker": ["w1"], "atlas_300t": ["w2", "w3"]}
 
 
