@@ -103,6 +103,10 @@ class KubeApi:
         accept = _METADATA if metadata_only else "application/json"
         return dict(json.loads(self._request("PATCH", path, query, accept, json.dumps(body), _PATCH_TYPES[kind])))
 
+    def create(self, path: str, body: Json) -> Json:
+        """Give the object a name: a request that is sent again after a lost reply is then refused with 409."""
+        return dict(json.loads(self._request("POST", path, {"fieldManager": "npuops"}, body=json.dumps(body))))
+
     def try_creating(self, path: str, body: Json) -> Json:
         """Return the object as admission would let it in, or raise the refusal. Nothing is created."""
         return dict(json.loads(self._request("POST", path, {"dryRun": "All"}, body=json.dumps(body))))
