@@ -32,7 +32,7 @@ def example_plays(plugin: str, hosts: str) -> list[dict[str, Any]]:
 def files() -> list[str]:
     """Return what a commit of everything would hold."""
     listing = _git(REPOSITORY, "ls-files", "-z", "--cached", "--others", "--exclude-standard").split("\0")[:-1]
-    return sorted({name for name in listing if (REPOSITORY / name).exists()})
+    return sorted({name for name in listing if (REPOSITORY / name).exists(follow_symlinks=False)})
 
 
 def clone(directory: Path, leave_out: tuple[str, ...] = ()) -> Path:

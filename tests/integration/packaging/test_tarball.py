@@ -2,31 +2,60 @@ import tarfile
 
 import pytest
 
-from tests.lab import downloads, packaging
+from tests.lab import packaging
 from tests.lab.ansible import Controller
 
-# What people keep in a clone, and may keep in any of its directories.
-PRIVATE = """
-    kubeconfig kubeconfig.yml kubeconfig.yaml kube.config config admin.conf super-admin.conf .kube/config
-    inventory.yml inventory.ini inventory_file inventory/prod.yml inventories/prod/hosts hosts hosts.yml hosts.ini
-    prod production.yml my-cluster.yml cluster.yml masters.yml workers.yml site-hosts.yml playbook.yml vars.yml
-    group_vars/all.yml host_vars/master1.yml vault.yml secrets.yml .vault_pass .env id_rsa client.key ca.crt tls.pem
-    snapshot.db ansible.log notes.txt site.yml.bak reports/verify.html __pycache__/x.pyc
+# What people keep at the top of a clone.
+AT_THE_TOP = """
+    kubeconfig.yml kubeconfig.yaml kube.config config inventory.yml inventory.ini inventory_file hosts hosts.yml
+    hosts.ini prod production.yml my-cluster.yml cluster.yml Cluster.yml masters.yml members.yml workers.yml dev
+    docker-hosts.yml root-kubeconfig.yaml rke2.yaml site-hosts.yml plan.yml playbook.yml playbooks.tar plugins.yml
+    roles.yml docs.zip vars.yml vault.yml secrets.yml id_rsa deploy_key notes.txt
 """
+# And what they may leave in any of its directories.
+ANYWHERE = """
+    kubeconfig prod.kubeconfig admin.conf super-admin.conf .kube/config inventory/prod.yml inventories/prod/hosts
+    group_vars/all.yml host_vars/master1.yml .vault_pass .env client.key ca.crt tls.pem snapshot.db ansible.log
+    site.yml.bak reports/verify.html __pycache__/x.pyc
+"""
+NEW = """
+    playbooks/upgrade.yml playbooks/tasks/join.yml roles/zoning/tasks/main.yml roles/zoning/templates/zone.conf.j2
+    roles/zoning/files/zones.json plugins/filter/zones.py plugins/inventory/zones.py plugins/modules/zone_info.py
+    plugins/plugin_utils/zones/kubeconfig.py docs/zones.md docs/images/zones.svg meta/extensions.yml
+"""
+LINKS = ("playbooks/group_vars", "playbooks/host_vars")
 
 
-@pytest.mark.parametrize("core", ["oldest-core", "newest-core"])
-def test_the_tarball_holds_the_collection_and_nothing_else(core, tmp_path):
-    clone = packaging.clone(tmp_path / "clone", leave_out=("tests/",))
-    for directory in {clone, *((clone / name).parent for name in packaging.files() if name.count("/") < 4)}:
-        for name in PRIVATE.split():
-            path = directory / name
-            if not path.exists():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text("private")
+@pytest.fixture
+def clone(tmp_path):
+    return packaging.clone(tmp_path / "clone", leave_out=("tests/", *LINKS))
 
-    with tarfile.open(packaging.build(Controller(bin=downloads.virtualenv(core)), clone, tmp_path)) as tarball:
-        packed = {member.name for member in tarball if not member.isdir()} - {"MANIFEST.json", "FILES.json"}
-    shipped = {name for name in packaging.files() if name.startswith(packaging.SHIPPED)}
-    assert not shipped - packed, "galaxy.yml's build_ignore must let these through"
-    assert not packed - shipped, "galaxy.yml's build_ignore must keep these out"
+
+def write(directory, names):
+    for path in (directory / name for name in names.split()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("text")
+
+
+def packed(clone):
+    with tarfile.open(packaging.build(Controller(), clone, clone.parent)) as tarball:
+        return {member.name for member in tarball if not member.isdir()} - {"MANIFEST.json", "FILES.json"}
+
+
+def shipped():
+    return {name for name in packaging.files() if name.startswith(packaging.SHIPPED) and not name.startswith(LINKS)}
+
+
+def test_the_tarball_holds_the_collection_with_its_new_files_and_nothing_else(clone):
+    write(clone, AT_THE_TOP)
+    for directory in ("", "docs", "playbooks", "roles/etcd_tuning"):
+        write(clone / directory, ANYWHERE)
+    write(clone, NEW)
+    assert packed(clone) == shipped() | set(NEW.split())
+
+
+def test_links_to_the_clones_variables_stay_out_whether_they_lead_anywhere_or_not(clone):
+    write(clone, "group_vars/all.yml")
+    for link in (clone / name for name in LINKS):
+        link.symlink_to(f"../{link.name}")
+    assert packed(clone) == shipped()
