@@ -45,7 +45,10 @@ options:
     type: path
     default: /var/lib/npuops/snapshots
   keep_snapshots:
-    description: How many of this cluster's snapshots stay in O(snapshot_dir). Other files there are left alone.
+    description:
+      - How many of this cluster's newest snapshots stay in O(snapshot_dir), whatever their age.
+      - The one from before the first tuning also stays, and so do up to seven that were replaced in the last week.
+        Other files there are left alone.
     type: int
     default: 3
   defrag:
@@ -228,7 +231,8 @@ from ..module_utils.etcd.local import MANIFEST_DIR
 from ..module_utils.etcd.maintenance import Maintenance, Options
 from ..module_utils.etcd.outcome import Outcome
 from ..module_utils.etcd.plan import Policy
-from ..module_utils.etcd.snapshot import KEEP, SNAPSHOT_DIR
+from ..module_utils.etcd.retention import KEEP
+from ..module_utils.etcd.snapshot import SNAPSHOT_DIR
 from ..module_utils.quantity import to_bytes
 
 DISK_SPEC = {

@@ -18,6 +18,7 @@ from typing import Literal
 import rattler
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "npuops-lab"
+OWN_PYTHON = Path(sys.executable).resolve()
 
 KUBERNETES = {
     "1.17": "1.17.5",
@@ -48,20 +49,29 @@ def etcd(version: str) -> Path:
 
 
 def python(minor: str) -> Path:
-    """Return an interpreter, such as "3.7", that has the standard library alone."""
+    """Return an interpreter, such as "3.9", that has the standard library alone."""
     return conda(f"python={minor}") / "bin/python"
 
 
-def virtualenv(group: str) -> Path:
-    """Return the bin directory of an environment with one of pyproject.toml's dependency groups, as pinned."""
-    pins = Path(__file__).parents[1] / f"pins/{group}.txt"
-    interpreter = python("3.13" if group == "newest-core" else "3.11")
+def pins(group: str) -> list[str]:
+    """Return one of pyproject.toml's dependency groups, as pinned."""
+    return (Path(__file__).parents[1] / f"pins/{group}.txt").read_text().split()
+
+
+def virtualenv(*requirements: str, interpreter: Path = OWN_PYTHON) -> Path:
+    """Return the bin directory of an environment with these Python packages."""
 
     def install(directory: Path) -> None:
         _run(interpreter, "-m", "venv", directory)
-        _run(directory / "bin/pip", "install", "--quiet", "--disable-pip-version-check", "--requirement", pins)
+        _run(directory / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *requirements)
 
-    return cached((group, hashlib.sha256(pins.read_bytes()).hexdigest()[:8]), install) / "bin"
+    digest = hashlib.sha256(repr((interpreter, requirements)).encode()).hexdigest()[:8]
+    return cached(("virtualenv", digest), install) / "bin"
+
+
+def before(version: tuple[int, int]) -> str:
+    """Return the release before this one, such as "3.9" for (3, 10)."""
+    return f"{version[0]}.{version[1] - 1}"
 
 
 def conda(*specs: str) -> Path:

@@ -14,6 +14,7 @@ from tests.lab.spec import Machine, Spec
 USER = "ansible"
 # The oldest Python that managed hosts may have.
 PYTHON = "3.9"
+TOO_OLD = downloads.before((3, 9))
 CRI_SOCKET = "unix:///run/containerd/containerd.sock"
 # The kubelet sets these, which are the whole machine's, unless it finds them set.
 KERNEL_SETTINGS = {

@@ -29,8 +29,9 @@ _PROBE_KEY = encode("/npuops/probe")
 _ALARM = re.compile(r"(?:memberID:\s*(\d+)\s+)?alarm:\s*([A-Z]+)")
 _LEADER_MOVE_TIMEOUT = 15.0
 _BRIEF_LEASE = 10
-# etcd commits its batch of writes every 100 ms.
-_COMMIT_SECONDS = 0.25
+_COMMITS = "etcd_disk_backend_commit_duration_seconds_count"
+# One commit releases pages, the next may find an old reader still on them, and the third reports them.
+_COMMITS_TO_COUNT = 3
 
 
 def connect(
@@ -168,10 +169,23 @@ class Cluster:
                     raise
         return compacted
 
-    def commit(self) -> None:
-        """Make every member commit its file, with no change of any key or of the revision."""
-        self.call("lease/revoke", {"ID": self.call("lease/grant", {"TTL": _BRIEF_LEASE})["ID"]})
-        time.sleep(_COMMIT_SECONDS)
+    def count_free_pages(self, survey: Survey) -> None:
+        """Bring every member's `in_use` up to date, with no change of any key or of the revision.
+
+        A member counts its free pages only when it commits, and commits only after a write. So on a quiet cluster, the
+        pages that a compaction freed still count as used, on some members and not on others.
+        """
+        for _round in range(_COMMITS_TO_COUNT):
+            before = [(member, self._commits(member)) for member in survey.voters]
+            self.call("lease/revoke", {"ID": self.call("lease/grant", {"TTL": _BRIEF_LEASE})["ID"]})
+            deadline = time.monotonic() + TIMEOUT
+            for member, commits in before:
+                while self._commits(member) == commits and time.monotonic() < deadline:
+                    time.sleep(0.05)
+
+    def _commits(self, member: Member) -> float:
+        with self.gateway(member.url) as gateway:
+            return _metric(member, gateway.metrics(), _COMMITS)
 
     def defragment(self, member: Member, timeout: float) -> None:
         with self.gateway(member.url) as gateway:
@@ -243,14 +257,15 @@ def _listed(entry: Reply) -> Member:
     )
 
 
-def _measured(member: Member, status: Reply, metrics: str) -> Member:
-    def gauge(name: str) -> float:
-        match = re.search(rf"^{name} (\S+)$", metrics, re.MULTILINE)
-        if not match:
-            raise NpuopsError(f"{member.url}/metrics has no {name}", "Use etcd 3.4 or later, and its client URL.")
-        return float(match.group(1))
+def _metric(member: Member, metrics: str, name: str) -> float:
+    match = re.search(rf"^{name} (\S+)$", metrics, re.MULTILINE)
+    if not match:
+        raise NpuopsError(f"{member.url}/metrics has no {name}", "Use etcd 3.4 or later, and its client URL.")
+    return float(match.group(1))
 
-    quota = int(gauge("etcd_server_quota_backend_bytes"))
+
+def _measured(member: Member, status: Reply, metrics: str) -> Member:
+    quota = int(_metric(member, metrics, "etcd_server_quota_backend_bytes"))
     return replace(
         member,
         leader=int(status.get("leader", 0)) == member.id,
@@ -258,7 +273,7 @@ def _measured(member: Member, status: Reply, metrics: str) -> Member:
         size=int(status.get("dbSize", 0)),
         in_use=int(status.get("dbSizeInUse", 0)),
         quota=quota if quota > 0 else None,
-        started=gauge("process_start_time_seconds"),
+        started=_metric(member, metrics, "process_start_time_seconds"),
     )
 
 

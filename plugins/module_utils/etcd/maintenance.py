@@ -27,6 +27,7 @@ from .plan import (
     quota_obstacles,
     under_quota,
 )
+from .retention import MAINTENANCE
 from .snapshot import check_room, save_snapshot
 from .survey import Member, Survey
 
@@ -107,18 +108,15 @@ class Maintenance:
         if (self._survey.unhealthy or not self._survey.members) and self._restarts_expected():
             self._wait_for_restarts()
         if self._in_use_may_be_stale():
-            self._cluster.commit()
+            self._cluster.count_free_pages(self._survey)
             self._look()
         return self._survey
 
     def _in_use_may_be_stale(self) -> bool:
-        """3.4 counts the pages of a compaction as free only at its next write, which an idle cluster never makes."""
+        """Whether a member could be hiding enough free pages to matter, and the cluster takes a write."""
         survey = self._survey
         writable = not survey.alarms and not survey.unhealthy and all(map(under_quota, survey.members))
-        return writable and any(
-            member.version.startswith("3.4.") and member.in_use >= self._options.policy.min_bytes
-            for member in survey.voters
-        )
+        return writable and any(member.in_use >= self._options.policy.min_bytes for member in survey.voters)
 
     def _restarts_expected(self) -> bool:
         """Under NOSPACE some kubelets keep killing etcd. While no member answers, that is the likeliest cause."""
@@ -184,7 +182,12 @@ class Maintenance:
         if not outcome.snapshot:
             # Before the lock is taken, so that the file holds the user's keys and no other.
             outcome.snapshot = save_snapshot(
-                self._cluster, self._survey, options.snapshot_dir, options.keep_snapshots, self._etcd_needs(plan)
+                self._cluster,
+                self._survey,
+                options.snapshot_dir,
+                options.keep_snapshots,
+                self._etcd_needs(plan),
+                MAINTENANCE,
             )
         # Under NOSPACE the first lock cannot be written. The second still keeps this host's runs apart.
         with lock, locked(Path(options.snapshot_dir), PATIENCE):
@@ -217,7 +220,7 @@ class Maintenance:
         self._compacted = True
         self._packed.clear()
         if self._in_use_may_be_stale():
-            self._cluster.commit()
+            self._cluster.count_free_pages(self._survey)
         self._prove_health()
 
     def _prove_health(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import binascii
 import hashlib
 import os
-import re
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -21,10 +20,10 @@ from ..text import human_bytes
 from .cluster import Cluster, catch_up
 from .disk import WAL_ROOM, data_disk, read_disk
 from .lock import PATIENCE
+from .retention import KEEP, TUNING, snapshot_name, surplus
 from .survey import Member, Survey
 
 SNAPSHOT_DIR = "/var/lib/npuops/snapshots"
-KEEP = 3
 
 _DIGEST_BYTES = 32
 _PARTIAL = ".npuops-etcd-partial-"
@@ -57,18 +56,22 @@ def check_room(cluster: Cluster, survey: Survey, directory: str, etcd_needs: int
         raise NpuopsError(
             f"The disk of {directory} lacks room for a snapshot of {human_bytes(size)}: {human_bytes(disk.free)} "
             f"is free, and {human_bytes(reserve)} has to stay free for {'etcd' if shared else 'the host'}",
-            "Free some space there, or name a snapshot directory on another disk.",
+            "Free some space there, move older snapshots away, or name a snapshot directory on another disk.",
         )
     return reserve
 
 
 def save_snapshot(
-    cluster: Cluster, survey: Survey, directory: str = SNAPSHOT_DIR, keep: int = KEEP, etcd_needs: int = WAL_ROOM
+    cluster: Cluster,
+    survey: Survey,
+    directory: str = SNAPSHOT_DIR,
+    keep: int = KEEP,
+    etcd_needs: int = WAL_ROOM,
+    purpose: str = TUNING,
 ) -> Snapshot:
-    """Store a snapshot for root alone, then prune this cluster's older ones down to `keep` in all."""
+    """Store a snapshot for root alone, then prune those of this cluster that are no longer a way back."""
     began = time.monotonic()
     source = _source(cluster, survey)
-    prefix = f"npuops-etcd-{survey.cluster_id:x}-"
     try:
         os.makedirs(directory, 0o700, exist_ok=True)
         with locked(Path(directory), PATIENCE):
@@ -83,9 +86,9 @@ def save_snapshot(
                 digest = copy_verified(blobs, _writer(file, directory, reserve))
                 file.flush()
                 os.fsync(file.fileno())
-                path = Path(directory, f"{prefix}{datetime.now(timezone.utc):%Y%m%dT%H%M%S.%fZ}.db")
+                path = Path(directory, snapshot_name(survey.cluster_id, datetime.now(timezone.utc), purpose))
                 rename(partial, path)
-            pruned = _prune(path, prefix, keep)
+            pruned = _prune(path, keep)
     except NpuopsError as error:
         raise NpuopsError(f"The snapshot of {source.name} failed. {error.cause}", error.next_step) from error
     except (OSError, binascii.Error) as error:
@@ -152,11 +155,8 @@ def _writer(file: IO[bytes], directory: str, reserve: int) -> Callable[[bytes], 
     return write
 
 
-def _prune(newest: Path, prefix: str, keep: int) -> tuple[str, ...]:
-    ours = re.compile(prefix + r"\d{8}T\d{6}\.\d{6}Z\.db")
-    # The new one is set aside by name, not by date: the clock may have gone back.
-    older = sorted(path for path in newest.parent.iterdir() if ours.fullmatch(path.name) and path != newest)
-    surplus = older[: max(len(older) - (keep - 1), 0)]
-    for path in surplus:
+def _prune(newest: Path, keep: int) -> tuple[str, ...]:
+    paths = [newest.with_name(name) for name in surplus(os.listdir(newest.parent), newest.name, keep)]
+    for path in paths:
         path.unlink()
-    return tuple(map(str, surplus))
+    return tuple(map(str, paths))

@@ -12,6 +12,7 @@ from tests.lab.etcd import Etcd
         on_3_5.test_refuses_a_member_that_is_cut_off_or_down,
         on_3_5.test_refuses_a_full_disk_a_truncated_snapshot_and_a_corrupt_alarm,
         on_3_5.test_stops_when_a_member_is_killed_mid_run,
+        on_3_5.test_a_quiet_cluster_shows_the_free_pages_of_every_member,
         on_3_5.test_skips_a_learner,
     ],
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab import ansible, downloads
+from tests.lab import ansible, downloads, node
 from tests.lab.apiserver import free_port
 from tests.lab.etcd import MIB, Etcd
 
@@ -56,23 +56,15 @@ def break_the_gateway(etcd, *flags):
     etcd.etcdctl("get", "/ready")
 
 
-def test_an_idle_3_4_shrinks_over_http_with_python_3_7():
+def test_an_idle_3_4_shrinks_over_http_with_the_oldest_python():
     with Etcd("3.4.16", members=1, tls=False) as etcd:
         etcd.store.load("/garbage/", 20)
         etcd.store.delete("/garbage/")
         etcd.store.call("kv/compaction", revision=etcd.store.revision, physical=True)
-        # ansible-core itself no longer runs there, so this drives the module's own code.
-        program = f"""
-from plugins.module_utils.etcd import cluster, maintenance, outcome, plan
-policy = plan.Policy("worthwhile", False, {16 * MIB}, 25)
-options = maintenance.Options(policy, "{etcd.directory}/snapshots", 3, 60, 2, {{}}, True)
-done = outcome.Outcome(False)
-maintenance.Maintenance(cluster.connect(["{etcd.members[0].url}"]), options, done).run()
-print(done.result()["report"])
-"""
-        report = subprocess.check_output([downloads.python("3.9"), "-Bc", program], cwd=ansible.REPOSITORY, text=True)
+        oldest = {"ansible_python_interpreter": downloads.python(node.PYTHON)}
+        result = ansible.module("etcd_maintenance", etcd.access, variables=oldest)
         assert etcd.store.size < MIB
-        assert "With one member, etcd answers nothing" in report
+        assert "With one member, etcd answers nothing" in result["report"]
 
 
 @pytest.mark.parametrize(
@@ -98,11 +90,13 @@ def test_compacts_when_asked_and_prunes_only_its_own_snapshots():
         assert first.parent.stat().st_mode & 0o777 == 0o700
 
         others = [first.with_name(name) for name in ("a.db", f"{first.name}.keep", first.name.replace("d-", "d-0", 1))]
-        dated = [first.with_name(f"{first.name[:-26]}{year}0101T000000.000000Z.db") for year in (2001, 2999)]
+        prefix = first.name.rsplit("-", 2)[0]
+        dated = [first.with_name(f"{prefix}-{year}0101T000000.000000Z-maintenance.db") for year in (2001, 2002, 2999)]
         for path in [*others, *dated, first.with_name(".npuops-etcd-partial-killed")]:
             path.touch()
-        second = Path(maintain(etcd, compact=True, keep_snapshots=2)["snapshot"]["path"])
-        assert set(first.parent.iterdir()) == {*others, dated[1], second}
+        second = maintain(etcd, compact=True, keep_snapshots=2)["snapshot"]
+        assert second["pruned"] == [str(dated[0])]
+        assert set(first.parent.iterdir()) == {*others, *dated[1:], first, Path(second["path"])}
 
 
 def test_live_data_over_the_quota_is_said_and_a_raised_quota_needs_only_the_disarming():

@@ -68,6 +68,21 @@ def test_shrinks_every_member_under_load_and_loses_no_write(version):
         assert (again["changed"], len(etcd.snapshots), etcd.store.revision) == (False, 1, revision)
 
 
+def test_a_quiet_cluster_shows_the_free_pages_of_every_member(version):
+    with Etcd(version) as etcd:
+        etcd.store.load("/garbage/", 20)
+        etcd.store.delete("/garbage/")
+        revision = etcd.store.revision
+        # Only the member that is asked commits once more afterwards, and so counts the pages.
+        etcd.store.call("kv/compaction", revision=revision, physical=True)
+
+        plan = maintain(etcd, "--check")
+
+        assert [member["reclaimable"] > 20 * MIB for member in plan["members"]] == [True] * 3
+        assert (etcd.store.revision, etcd.store.call("lease/leases").get("leases")) == (revision, None)
+        assert maintain(etcd)["freed"] == pytest.approx(plan["freed"], rel=0.05)
+
+
 @both_versions
 def test_recovers_from_nospace_and_the_snapshot_restores_as_the_docs_say(version):
     with Etcd(version, quota=16 * MIB) as etcd:
