@@ -1,7 +1,22 @@
-# Each target does its own set-up, on Debian 12 with Python and make, as root or with sudo.
+# Each target does its own set-up, on Debian 12 with Python 3.15 and make, as root or with sudo.
+
+PYTHON ?= python3
+NEEDED := $(file <.python-version)
+# $(call new_enough,PYTHON) is that interpreter's real path, or nothing.
+new_enough = $(shell $(1) -c 'import os, sys; sys.version_info >= tuple(map(int, "$(NEEDED)".split("."))) \
+	and print(os.path.realpath(sys.executable))' 2>/dev/null)
+# Found before .venv is on the PATH.
+INTERPRETER := $(call new_enough,$(PYTHON))
+ifeq ($(INTERPRETER),)
+$(error This needs Python $(NEEDED) or later, and $(PYTHON) is $(or $(shell $(PYTHON) --version 2>/dev/null),missing). \
+	Install it, then put it first on the PATH or run make PYTHON=/path/to/python$(NEEDED))
+endif
 
 BIN := .venv/bin
+VENV_WORKS := $(and $(call new_enough,$(BIN)/python),$(wildcard $(BIN)/pip))
 export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
+# ansible-core imports DSA, so cryptography warns at the start of every command.
+export PYTHONWARNINGS := ignore:DSA is deprecated
 # The lab needs root. -E keeps proxy settings, and the rest keeps root's files out of your home and this clone.
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo -EH env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1 PYTEST_ADDOPTS=-pno:cacheprovider)
 PYTEST := $(ROOT) $(BIN)/pytest --durations=10
@@ -19,7 +34,7 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
-.PHONY: help demo test test-full bench lint pins lab-packages test-packages
+.PHONY: help demo test test-full bench lint pins lab-packages test-packages $(if $(VENV_WORKS),,.venv/installed)
 .NOTPARALLEL:
 
 help:
@@ -31,7 +46,7 @@ demo: lab-packages .venv/installed ## tune and label a real cluster on this mach
 test: lint test-packages ## lint, types, unit and integration tests, and the molecule scenarios
 	$(PYTEST) tests/unit tests/integration
 
-test-full: test ## also every Kubernetes version, three masters, failures, other ansible-cores and sanity
+test-full: test ## also every Kubernetes version, three masters, failures and sanity
 	$(PYTEST) $(NO_CLUSTER) & beside=$$!; \
 	$(PYTEST) tests/full $(addprefix --ignore=,$(NO_CLUSTER)); status=$$?; wait $$beside && exit $$status
 
@@ -43,12 +58,14 @@ lint: .venv/installed ## ruff, mypy and ansible-lint
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/ansible-lint </dev/null
+	@# ansible-lint resets Python's warning filters, so the same warning is dropped from its output.
+	@echo $(BIN)/ansible-lint
+	@bash -o pipefail -c '$(BIN)/ansible-lint </dev/null 2>&1 | sed "/DSA is deprecated/d"'
 
 pins: .venv/installed ## resolve pyproject.toml's dependency groups anew
-	for pin in dev:3.11 docs:3.11 oldest-core:3.11 newest-core:3.13; do \
-		$(BIN)/uv pip compile --quiet --upgrade --no-header --no-annotate --group $${pin%:*} \
-			--python-version $${pin#*:} --output-file tests/pins/$${pin%:*}.txt || exit; \
+	for group in dev docs; do \
+		$(BIN)/uv pip compile --quiet --upgrade --no-header --no-annotate --group $$group \
+			--python-version $(NEEDED) --output-file tests/pins/$$group.txt || exit; \
 	done
 
 lab-packages:
@@ -58,8 +75,8 @@ test-packages: lab-packages
 	$(call debian,chromium fonts-dejavu-core git)
 
 .venv/installed: tests/pins/dev.txt
-	$(call debian,ca-certificates python3-venv)
-	python3 -m venv .venv
+	$(call debian,ca-certificates)
+	$(if $(VENV_WORKS),,"$(INTERPRETER)" -m venv --clear .venv)
 	@echo Installing the pinned Python packages into .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --requirement $<
 	@touch $@

@@ -88,7 +88,7 @@ class Controller:
         """Return the result of one of our modules on one host, whether it failed or not."""
         with tempfile.TemporaryDirectory() as scratch:
             options = self._options(Path(scratch), inventory, variables)
-            task = ["-m", f"npuops.cluster.{name}", "-a", json.dumps(args or {})]
+            task = ["-m", f"npuops.cluster.{name}", "-a", json.dumps(args) if args else ""]
             run = self.run("ansible", host, *task, *options, *arguments, ANSIBLE_CALLBACK_RESULT_FORMAT="json")
         status = re.search(rf"^{re.escape(host)} \| (\w+)!? => ", run.output, re.MULTILINE)
         assert status, run.output

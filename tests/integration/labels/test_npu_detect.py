@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from tests.lab import ansible, downloads, npus
+from tests.lab import ansible, downloads, node, npus
 
 
 def detect(folder, *arguments, variables=None, **options):
@@ -14,10 +14,9 @@ def detect(folder, *arguments, variables=None, **options):
     return result["ansible_facts"]["npu"]
 
 
-def test_it_runs_in_check_mode_on_the_oldest_python_that_this_ansible_supports(tmp_path):
+def test_it_runs_in_check_mode_on_the_oldest_python(tmp_path):
     npus.install("atlas_900_a3_superpod", tmp_path / "sys", tmp_path)
-    pythons = [downloads.python(version) for version in ("3.7", "3.9")]
-    oldest = f"{{{{ '{pythons[0]}' if ansible_version.minor < 18 else '{pythons[1]}' }}}}"
+    oldest = downloads.python(node.PYTHON)
     npu = detect(tmp_path, "--check", variables={"ansible_python_interpreter": oldest})
     assert (npu["generation"], npu["card_count"], npu["chip_count"]) == ("A3", 8, 16)
     assert npu["products"] == ["atlas_900_a3_superpod"]

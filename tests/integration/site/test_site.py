@@ -1,15 +1,17 @@
 """The main job on a fresh cluster, as one story told in order.
 
-It also proves the ways to run it: the changes come from ansible-core 2.16, installed from the tarball, through SSH
-alone, on hosts with Python 3.7. The second run comes from the newest core, installed from a git URL.
+It also proves the ways to run it: the changes come from the tarball, through SSH alone, on hosts with the oldest
+Python. The second run comes from a git URL. Both are installed outside the checkout.
 """
 
+import re
+import shutil
 from dataclasses import replace
 
 import pytest
 
 from tests.full.control_plane import looking
-from tests.lab import downloads, packaging, volcano
+from tests.lab import downloads, node, packaging, volcano
 from tests.lab.cluster import Lab
 from tests.lab.spec import MIXED, Machine
 
@@ -63,9 +65,9 @@ def source(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def oldest(cluster, inventory, source, tmp_path_factory):
-    controller = replace(cluster.ansible, bin=downloads.virtualenv("oldest-core"), inventory=inventory)
-    directory = tmp_path_factory.mktemp("oldest")
+def from_tarball(cluster, inventory, source, tmp_path_factory):
+    controller = replace(cluster.ansible, inventory=inventory)
+    directory = tmp_path_factory.mktemp("from_tarball")
     return packaging.install(controller, packaging.build(controller, source, directory), directory / "installed")
 
 
@@ -75,7 +77,7 @@ def state(cluster):
         "pids": looking.pids(cluster),
         "flags": {name: looking.flags(cluster.masters[0], name) for name in FLAGS},
         "kubeadm": looking.kubeadm_configuration(cluster),
-        "labels": {node["metadata"]["name"]: node["metadata"]["labels"] for node in nodes(cluster)},
+        "labels": {one["metadata"]["name"]: one["metadata"]["labels"] for one in nodes(cluster)},
         "volcano": [deployment["spec"] for deployment in cluster.api.get(volcano.DEPLOYMENTS)["items"]],
         "kept": sorted(cluster.masters[0].path("/var/lib").glob("npuops/**/*")),
     }
@@ -94,23 +96,36 @@ def added_labels(cluster, original):
     return {name: added(original["labels"][name], labels) for name, labels in state(cluster)["labels"].items()}
 
 
-def test_hosts_have_python_3_7_without_pyyaml_and_a_user_who_is_not_root(oldest):
+def test_hosts_have_the_oldest_python_without_pyyaml_and_a_user_who_is_not_root(from_tarball):
     code = (
         "import getpass, importlib.util as u, sys; print(sys.version_info[:2], u.find_spec('yaml'), getpass.getuser())"
     )
     task = {"command": {"argv": ["{{ ansible_python_interpreter }}", "-c", code]}}
-    run = oldest.playbook([{"hosts": "master1", "gather_facts": False, "tasks": [task]}], "-v").succeeded()
-    assert "(3, 7) None ansible" in run.output
+    run = from_tarball.playbook([{"hosts": "master1", "gather_facts": False, "tasks": [task]}], "-v").succeeded()
+    assert "(3, 9) None ansible" in run.output
 
 
-def test_a_python_too_old_for_this_core_is_named(cluster, original):
-    run = cluster.ansible.playbook("site.yml", variables={"ansible_python_interpreter": "/opt/python3.7/bin/python"})
-    assert "Install Python 3.9 or later" in run.failed().text
+@pytest.mark.parametrize("host", ["master1", "worker2"])
+def test_a_host_with_an_old_python_is_named_before_anything_changes(cluster, original, from_tarball, host):
+    place = cluster.nodes[host].path("/opt/old-python")
+    shutil.copytree(
+        downloads.python(node.TOO_OLD).parents[1],
+        place,
+        symlinks=True,
+        ignore=shutil.ignore_patterns("*.a", "share", "include"),
+    )
+    python = f"{{{{ '/opt/old-python' if inventory_hostname == '{host}' else '/opt/python' }}}}/bin/python"
+    run = from_tarball.playbook(
+        "npuops.cluster.site", variables={**VARIABLES, "ansible_python_interpreter": python}
+    ).failed()
+    assert re.search(
+        rf"{host}: [^:]*is Python {node.TOO_OLD}, which is too old\. Install Python 3\.9 or later", run.text
+    )
     assert state(cluster) == original
 
 
-def test_check_mode_shows_the_changes_and_makes_none(cluster, original, oldest):
-    run = oldest.playbook("npuops.cluster.site", "--check", "--diff", variables=VARIABLES).succeeded()
+def test_check_mode_shows_the_changes_and_makes_none(cluster, original, from_tarball):
+    run = from_tarball.playbook("npuops.cluster.site", "--check", "--diff", variables=VARIABLES).succeeded()
     additions = "\n".join(line for line in run.output.splitlines() if line.startswith("+"))
     for flags in FLAGS.values():
         for name, value in flags.items():
@@ -121,10 +136,10 @@ def test_check_mode_shows_the_changes_and_makes_none(cluster, original, oldest):
     assert state(cluster) == original
 
 
-def test_site_runs_through_ssh_alone(cluster, original, oldest):
+def test_site_runs_through_ssh_alone(cluster, original, from_tarball):
     with cluster.only_ssh():
         assert cluster.call("kubectl", "get", "--raw=/readyz") != 0
-        assert oldest.playbook("npuops.cluster.site", variables=VARIABLES).succeeded().changed
+        assert from_tarball.playbook("npuops.cluster.site", variables=VARIABLES).succeeded().changed
 
 
 @pytest.mark.parametrize("component", FLAGS)
@@ -156,10 +171,10 @@ def test_nodes_have_exactly_their_products_labels(cluster, original):
 
 
 def test_a_second_run_changes_and_restarts_nothing(cluster, inventory, source, tmp_path):
-    controller = replace(cluster.ansible, bin=downloads.virtualenv("newest-core"), inventory=inventory)
-    newest = packaging.install(controller, f"git+{source.as_uri()}", tmp_path / "installed")
+    controller = replace(cluster.ansible, inventory=inventory)
+    from_git = packaging.install(controller, f"git+{source.as_uri()}", tmp_path / "installed")
     before, scheduler = state(cluster), volcano.serving(cluster.api, volcano.SCHEDULER)
-    assert newest.playbook("npuops.cluster.site", variables=VARIABLES).succeeded().changed == 0
+    assert from_git.playbook("npuops.cluster.site", variables=VARIABLES).succeeded().changed == 0
     assert state(cluster) == before
     assert volcano.serving(cluster.api, volcano.SCHEDULER)["status"] == scheduler["status"]
 
