@@ -30,7 +30,7 @@ def surplus(names: Iterable[str], newest: str, keep: int) -> list[str]:
     found = {name: parts for name in {*names, newest} if (parts := _parts(name))}
     # The new one is last whatever its date: the clock may have gone back.
     series = [*sorted(name for name in found if name != newest and found[name][0] == found[newest][0]), newest]
-    staying = set(series[-keep:])
+    staying = {*series[-keep:], newest}
     for purpose, count in _FOR_GOOD.items():
         staying.update([name for name in series if found[name][2] == purpose][:count])
 
