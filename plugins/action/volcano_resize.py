@@ -9,10 +9,12 @@ import yaml
 from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.labels.wanted import MASTER_LABELS
-from ..plugin_utils.sizing.load import find_volcano, load_plan
+from ..plugin_utils.sizing.load import find_volcano, is_part, load_plan
 from ..plugin_utils.sizing.plan import Plan
 from ..plugin_utils.sizing.resources import has_room_for
+from ..plugin_utils.sizing.speaker import volcano_settings
 from ..plugin_utils.sizing.tiers import VOLCANO
+from ..plugin_utils.volcano.batches import once_for_the_play
 from ..plugin_utils.volcano.deployment import ORIGINAL, Deployment
 from ..plugin_utils.volcano.resize import Change, Resize
 
@@ -23,11 +25,35 @@ class ActionModule(ClusterAction):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        settings = self.settings("volcano_sizing")
+        settings = volcano_settings(self)
+        request = [args["state"], settings]
+        return once_for_the_play(self, request, lambda: self._outcome(args["state"], settings))
+
+    def _outcome(self, state: str, settings: dict[str, Any]) -> dict[str, Any]:
+        """Keep every failure for the summary too, which may be all that a play with a rescue shows."""
+        try:
+            return self._resize(state, settings)
+        except NpuopsError as error:
+            self.keep_outcome("volcano_sizing", False, [], [str(error)])
+            return {"failed": True, "msg": str(error)}
+
+    def _refuse_to_miss(self, deployments: list[Deployment]) -> None:
+        """Fail a revert that has not reached a Volcano which this collection changed."""
+        reached = {deployment.body["metadata"]["uid"] for deployment in deployments}
+        for other in self.api.items("/apis/apps/v1/deployments", metadata_only=True):
+            metadata = other["metadata"]
+            is_changed = ORIGINAL in (metadata.get("annotations") or {})
+            if is_changed and metadata["uid"] not in reached and any(is_part(other, name) for name in VOLCANO):
+                raise NpuopsError(
+                    f"{metadata['name']} in the namespace {metadata['namespace']} was sized, and was not reverted",
+                    f"Run again with volcano_sizing_namespace: {metadata['namespace']}.",
+                )
+
+    def _resize(self, state: str, settings: dict[str, Any]) -> dict[str, Any]:
         for name in ("volcano_sizing_timeout", "volcano_sizing_stable_seconds"):
             if settings[name] < 1:
                 raise NpuopsError(f"{name} is {settings[name]}", "Give it at least 1 second.")
-        plan = load_plan(self) if args["state"] == "planned" else None
+        plan = load_plan(self) if state == "planned" else None
         # Where the manifests have been read, the control plane's roles have shown the whole plan.
         if plan and self.kept("static_pods") is None:
             self.say(plan.table(VOLCANO))
@@ -50,6 +76,8 @@ class ActionModule(ClusterAction):
         problems = []
         try:
             resize.run(changes)
+            if plan is None:
+                self._refuse_to_miss(deployments)
         except NpuopsError as error:
             problems.append(str(error))
         helm = [

@@ -13,7 +13,8 @@ description:
   - The work of the role C(npuops.cluster.volcano_sizing), whose variables it reads.
   - Patches a Deployment only where its new pod can be placed without preempting another,
     and stops the old pod first unless the two hold a leader election.
-  - Restores the previous spec when the new pod does not start, or does not stay up.
+  - First tries the new pod with a dry run, and each Node that it may land on with a short-lived pod that runs nothing.
+  - Restores the previous spec when the new pod does not start or does not stay up, and on Ctrl-C.
 options:
   state:
     description: V(original) puts back what was there before this module first changed it.
@@ -24,7 +25,7 @@ extends_documentation_fragment:
   - npuops.cluster.attributes.cluster
 attributes:
   check_mode:
-    description: It proves that the pod can be placed, and has the API server try the patch without keeping it.
+    description: It proves that the pod can be created and placed, and tries the patch. It starts no probe pod.
     support: full
   diff_mode:
     description: It shows each Deployment's resources.

@@ -20,10 +20,12 @@ _VENDOR_RESOURCES = {
     SCHEDULER: {"requests": {"cpu": "5500m", "memory": "4Gi"}, "limits": {"cpu": "5500m", "memory": "8Gi"}},
     CONTROLLERS: {"requests": {"cpu": "2000m", "memory": "3Gi"}, "limits": {"cpu": "2000m", "memory": "3Gi"}},
 }
-_BINARY = "/stand-in/volcano"
+_PROGRAMS = {SCHEDULER: "vc-scheduler", CONTROLLERS: "vc-controller-manager"}
+APPS = {SCHEDULER: "volcano-scheduler", CONTROLLERS: "volcano-controller"}
 # It takes a second to stop, so that a successor which does not wait for it overlaps it.
 _STAND_IN = """#!/bin/sh
-note() { read -r now _ </proc/uptime; echo "$now $1 $HOSTNAME" >>/logs/lives; }
+note() { read -r now _ </proc/uptime; echo "$now $1 $HOSTNAME" >>"$LOGS/lives"; }
+mkdir -p "$LOGS"
 trap 'sleep 1; note stop; exit 0' TERM
 note start
 if [ "$CPU_REQUEST" -gt "${CRASH_ABOVE:-$CPU_REQUEST}" ]; then
@@ -40,7 +42,7 @@ while :; do sleep 3600 & wait; done
 def install(api: Api, shape: Shape = "vendor") -> None:
     """Create both Deployments. The vendor's stay Pending until a master has its label and the room."""
     api.request("POST", "/api/v1/namespaces", {"metadata": {"name": NAMESPACE}})
-    stand_in = {"metadata": {"name": "stand-in"}, "data": {"volcano": _STAND_IN}}
+    stand_in = {"metadata": {"name": "stand-in"}, "data": dict.fromkeys(_PROGRAMS.values(), _STAND_IN)}
     api.request("POST", f"/api/v1/namespaces/{NAMESPACE}/configmaps", stand_in)
     for name in (SCHEDULER, CONTROLLERS):
         api.request("POST", DEPLOYMENTS, deployment(name, shape))
@@ -53,10 +55,16 @@ def deployment(
     crash_above: int | None = None,
     burn: bool = False,
     resources: Json | None = None,
+    logs: str = "/var/log",
 ) -> Json:
-    """With `crash_above`, a pod that requests more millicores exits soon after it starts. `burn` spins one core."""
-    flags = ["--logtostderr", "--leader-elect=false", "-v=3"]
-    switches = {"CRASH_ABOVE": str(crash_above or ""), "BURN": "1" if burn else ""}
+    """With `crash_above`, a pod that requests more millicores exits soon after it starts. `burn` spins one core.
+
+    `logs` must exist on the node. MindCluster mounts /var/log from 26.1, and <LOGS>/<Deployment> before that.
+    """
+    # The vendor gives its controllers no --leader-elect.
+    election = [] if (shape, name) == ("vendor", CONTROLLERS) else ["--leader-elect=false"]
+    program, flags = f"/stand-in/{_PROGRAMS[name]}", ["--logtostderr", *election, "-v=3"]
+    switches = {"CRASH_ABOVE": str(crash_above or ""), "BURN": "1" if burn else "", "LOGS": f"{LOGS}/{name}"}
     container: Json = {
         "name": name,
         "image": IMAGE,
@@ -65,31 +73,31 @@ def deployment(
             {"name": "CPU_REQUEST", "valueFrom": {"resourceFieldRef": {"resource": "requests.cpu", "divisor": "1m"}}},
             *({"name": switch, "value": value} for switch, value in switches.items() if value),
         ],
-        "volumeMounts": [{"name": "stand-in", "mountPath": "/stand-in"}, {"name": "logs", "mountPath": "/logs"}],
+        "volumeMounts": [{"name": "stand-in", "mountPath": "/stand-in"}, {"name": "logs", "mountPath": logs}],
     }
     pod: Json = {
         "containers": [container],
         "automountServiceAccountToken": False,
         "volumes": [
             {"name": "stand-in", "configMap": {"name": "stand-in", "defaultMode": 0o555}},
-            {"name": "logs", "hostPath": {"path": f"{LOGS}/{name}", "type": "DirectoryOrCreate"}},
+            {"name": "logs", "hostPath": {"path": logs, "type": "Directory"}},
         ],
     }
-    metadata: Json = {"name": name, "labels": {"app": name}}
+    metadata: Json = {"name": name, "labels": {"app": APPS[name]}}
     if shape == "vendor":
-        line = f"umask 027; exec {_BINARY} {' '.join(flags)} 2>&1"
+        line = f"umask 027; exec {program} {' '.join(flags)} 2>&1"
         container.update(command=["/bin/ash"], args=["-c", line], resources=resources or _VENDOR_RESOURCES[name])
         pod["nodeSelector"] = {"masterselector": "dls-master-node"}
     else:
-        container.update(command=[_BINARY], args=[*flags, "2>&1"], resources=resources or {})
+        container.update(command=[program], args=[*flags, "2>&1"], resources=resources or {})
         metadata["annotations"] = {"meta.helm.sh/release-name": "volcano", "meta.helm.sh/release-namespace": NAMESPACE}
     pod["priorityClassName"] = "system-cluster-critical"
-    template = {"metadata": {"labels": {"app": name}}, "spec": pod}
+    template = {"metadata": {"labels": {"app": APPS[name]}}, "spec": pod}
     return {
         "apiVersion": "apps/v1",
         "kind": "Deployment",
         "metadata": metadata,
-        "spec": {"replicas": 1, "selector": {"matchLabels": {"app": name}}, "template": template},
+        "spec": {"replicas": 1, "selector": {"matchLabels": {"app": APPS[name]}}, "template": template},
     }
 
 
@@ -102,7 +110,7 @@ def redeploy(api: Api, wanted: Json) -> None:
 
 
 def pods(api: Api, name: str) -> list[Json]:
-    return list(api.get(f"{PODS}?labelSelector=app%3D{name}")["items"])
+    return list(api.get(f"{PODS}?labelSelector=app%3D{APPS[name]}")["items"])
 
 
 def serving(api: Api, name: str) -> Json | None:

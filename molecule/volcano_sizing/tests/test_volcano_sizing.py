@@ -7,7 +7,7 @@ testinfra_hosts = ["ansible://master"]
 
 @pytest.mark.parametrize(
     ("name", "cpu", "memory", "millicores"),
-    [("volcano-scheduler", "20", "8Gi", 20000), ("volcano-controllers", "2500m", "4Gi", 2500)],
+    [("volcano-scheduler", "20", "8Gi", 20000), ("volcano-controller", "2500m", "4Gi", 2500)],
 )
 def test_one_pod_runs_with_the_planned_size(host, name, cpu, memory, millicores):
     listing = "kubectl --kubeconfig /etc/kubernetes/admin.conf -n volcano-system get pods -l app=%s -o json"

@@ -28,6 +28,27 @@ class Overrides:
 
 
 @dataclass(frozen=True)
+class Allowed:
+    """What a namespace's LimitRanges allow one container to request, and what they give it where it names nothing."""
+
+    least: int = 0
+    most: int | None = None
+    default_request: int = 0
+    default_limit: int = 0
+
+
+@dataclass(frozen=True)
+class Quota:
+    """What a ResourceQuota leaves for Volcano's main containers under one key, such as limits.cpu."""
+
+    name: str
+    section: str
+    resource: str
+    left: int
+    replicas: Mapping[str, int]
+
+
+@dataclass(frozen=True)
 class Component:
     """One component as it is configured now, with what the user asks of it."""
 
@@ -36,11 +57,20 @@ class Component:
     flags: Mapping[str, str] = field(default_factory=dict)
     environment: frozenset[str] = frozenset()
     overrides: Overrides = Overrides()
-    elects_leader: bool = False
+    elects_leader: bool | None = False
+    # Flags as the program gets them, where a variable makes that differ from `flags`.
+    expanded: Mapping[str, str] = field(default_factory=dict)
+    hides_flags: bool = False
+    # One for each envFrom entry, which may set any variable that starts with it.
+    environment_prefixes: tuple[str, ...] = ()
+    allowed: Mapping[str, Allowed] = field(default_factory=dict)
+
+    def allows(self, resource: str) -> Allowed:
+        return self.allowed.get(resource, Allowed())
 
     def request(self, resource: str) -> int:
-        """Kubernetes takes a missing request to equal the limit."""
-        return self.requests.get(resource, self.limits.get(resource, 0))
+        """Kubernetes takes a missing request to equal the limit, or else the namespace's default."""
+        return self.requests.get(resource, self.limits.get(resource, self.allows(resource).default_request))
 
 
 @dataclass(frozen=True)
@@ -80,6 +110,7 @@ class Cluster:
     machines: tuple[Machine, ...]
     volcano: Mapping[str, Component] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
+    quotas: tuple[Quota, ...] = ()
 
 
 def parse_overrides(prefix: str, flags: object, resources: object) -> Overrides:

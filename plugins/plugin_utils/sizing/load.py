@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -14,13 +14,29 @@ from ...module_utils.errors import NpuopsError
 from ..action import HostAction
 from ..inventory import Identity, etcd_hosts, identify, masters, match_nodes, node_aliases, workers
 from ..kube.api import Json, KubeApi
+from ..kube.selectors import UNFINISHED, matches
 from ..labels.wanted import MASTER_LABELS, WORKER_LABELS
 from ..static_pod.manifest import API_SERVER, ETCD, Manifest
-from .cluster import Cluster, Component, Machine, Note, Overrides, parse_overrides
+from .cluster import Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides
+from .election import elects_leader
+from .environment import expanded_flags, hides_flags
 from .fit import amounts, is_mirror, main_container, mirror_pod, pod_requests, pods_on
+from .namespace import (
+    PROBE,
+    allowed,
+    beside_main,
+    counts,
+    limit_rules,
+    quota_amounts,
+    quotas_of,
+    resource_of,
+    usage,
+    with_defaults,
+)
 from .placement import lasting_taints, node_labels, selects
 from .plan import Plan, make_plan
-from .tiers import CARDS_PER_WORKER, CONTROLLERS, SCHEDULER, STATIC_PODS, VOLCANO
+from .speaker import speaker, volcano_settings
+from .tiers import CARDS_PER_WORKER, CONTROLLERS, RESOURCES, SCHEDULER, STATIC_PODS, VOLCANO
 
 _MASTER_SELECTORS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", *MASTER_LABELS)
 _VARIABLES = {
@@ -29,6 +45,8 @@ _VARIABLES = {
     SCHEDULER: "volcano_sizing_scheduler",
     CONTROLLERS: "volcano_sizing_controllers",
 }
+# The controllers' label is in the singular, in upstream's manifests and in the vendor's.
+_APP_LABELS = {SCHEDULER: (SCHEDULER,), CONTROLLERS: (CONTROLLERS, "volcano-controller")}
 # kubeadm's requests, which count while a mirror pod is being replaced too.
 _OTHER_STATIC_PODS = {"kube-controller-manager": Counter(cpu=200), "kube-scheduler": Counter(cpu=100)}
 
@@ -46,27 +64,31 @@ def find_volcano(api: KubeApi, namespace: str) -> dict[str, Json]:
     found = {}
     for name in VOLCANO:
         named = [one for one in deployments if one["metadata"]["name"] == name]
-        labelled = [one for one in deployments if (one["metadata"].get("labels") or {}).get("app") == name]
-        if named or len(labelled) == 1:
-            found[name] = (named or labelled)[0]
+        candidates = named or [one for one in deployments if is_part(one, name)]
+        if len(candidates) > 1:
+            names = ", ".join(one["metadata"]["name"] for one in candidates)
+            raise NpuopsError(
+                f"The namespace {namespace} has several Deployments that could be {name}: {names}",
+                "Remove the label `app` from those that are not, or delete them.",
+            )
+        if candidates:
+            found[name] = candidates[0]
     return found
+
+
+def is_part(deployment: Json, name: str) -> bool:
+    metadata = deployment["metadata"]
+    return metadata["name"] == name or (metadata.get("labels") or {}).get("app") in _APP_LABELS[name]
 
 
 def pod_spec(workload: Json) -> Json:
     return dict(workload["spec"]["template"]["spec"])
 
 
-def elects_leader(container: Json) -> bool:
-    """Only the flag is proof, as the default differs by release. The vendor's flags are all in one shell string."""
-    line = " ".join([*container.get("command", ()), *container.get("args", ())])
-    given = re.findall(r"(?<!\S)--leader-elect(?:=(\S*))?(?!\S)", line)
-    return bool(given) and given[-1].strip("'\"").lower() in ("", "true", "t", "1")
-
-
 class _Reader:
     def __init__(self, action: HostAction) -> None:
         self._action = action
-        self._settings = action.settings("volcano_sizing")
+        self._settings = volcano_settings(action)
         groups = action.task_vars["groups"]
         self._hosts = {API_SERVER: masters(groups), ETCD: etcd_hosts(groups)}
         self._workers = set(workers(groups))
@@ -80,16 +102,46 @@ class _Reader:
     def cluster(self) -> Cluster:
         machines = [self._machine(host, node) for host, node in self._places()]
         machines += self._volcano_homes(machines)
-        volcano = {
-            name: _component(main_container(pod_spec(deployment), name), {}, self._overrides(name))
-            for name, deployment in self._volcano.items()
-        }
         namespace = self._settings["volcano_sizing_namespace"]
+        rules = limit_rules(self._api, namespace) if self._volcano else []
+        volcano = {name: self._volcano_part(name, rules) for name in self._volcano}
         self._notes += [
             (name, f"{name} is not deployed in {namespace}: skipped.") for name in VOLCANO if name not in volcano
         ]
         version = min(self._versions) if self._versions else self._served_version()
-        return Cluster(self._cards, version, tuple(machines), volcano, tuple(self._notes))
+        return Cluster(
+            self._cards, version, tuple(machines), volcano, tuple(self._notes), tuple(self._quotas(namespace, rules))
+        )
+
+    def _volcano_part(self, name: str, rules: list[Json]) -> Component:
+        spec, overrides = pod_spec(self._volcano[name]), self._overrides(name, speaker(self._action))
+        container = main_container(spec, name)
+        return replace(
+            component_of(container, {}, overrides),
+            elects_leader=elects_leader(container),
+            allowed=allowed(rules, spec, name, overrides),
+        )
+
+    def _quotas(self, namespace: str, rules: list[Json]) -> Iterator[Quota]:
+        """Count Volcano by its Deployments, and not by its pods, so that a rollout does not move the plan."""
+        quotas = quotas_of(self._api, namespace) if self._volcano else []
+        selectors = [deployment["spec"]["selector"] for deployment in self._volcano.values()]
+        pods = f"/api/v1/namespaces/{namespace}/pods"
+        others = [
+            pod["spec"]
+            for pod in (self._api.items(pods, fieldSelector=UNFINISHED, labelSelector=f"!{PROBE}") if quotas else ())
+            if not any(matches(selector, pod["metadata"].get("labels") or {}) for selector in selectors)
+        ]
+        specs = {name: with_defaults(pod_spec(deployment), rules) for name, deployment in self._volcano.items()}
+        for quota in quotas:
+            replicas = {name: self._volcano[name]["spec"]["replicas"] for name in specs if counts(quota, specs[name])}
+            taken = [usage(spec) for spec in others if counts(quota, spec)]
+            taken += [beside_main(specs[name], name) for name, count in replicas.items() for _replica in range(count)]
+            for key, hard in quota_amounts(quota["spec"].get("hard")).items():
+                if resource_of(key) in RESOURCES:
+                    section = "limits" if key.startswith("limits.") else "requests"
+                    left = hard - sum(one[key] for one in taken)
+                    yield Quota(quota["metadata"]["name"], section, resource_of(key), left, replicas)
 
     def _cluster_size(self) -> int:
         cards: int | None = self._settings.get("npuops_cards")
@@ -111,18 +163,18 @@ class _Reader:
             node for selector in _MASTER_SELECTORS for node in self._api.items("/api/v1/nodes", labelSelector=selector)
         )
         nodes = labelled
-        matches = match_nodes(identities, {name: node_aliases(node) for name, node in nodes.items()})
-        if matches.problems:
+        matched = match_nodes(identities, {name: node_aliases(node) for name, node in nodes.items()})
+        if matched.problems:
             nodes = _by_name(self._api.items("/api/v1/nodes"))
-            matches = match_nodes(identities, {name: node_aliases(node) for name, node in nodes.items()})
-        for host, problem in matches.problems.items():
+            matched = match_nodes(identities, {name: node_aliases(node) for name, node in nodes.items()})
+        for host, problem in matched.problems.items():
             # An etcd host need not be a Node.
-            if host in self._hosts[API_SERVER] or host not in matches.absent:
+            if host in self._hosts[API_SERVER] or host not in matched.absent:
                 cause, _stop, next_step = problem.rpartition(". ")
                 raise NpuopsError(f"{host}: {cause}", next_step)
         return [
-            *((host, nodes.get(matches.nodes.get(host, ""))) for host in hosts),
-            *((None, labelled[name]) for name in sorted(labelled.keys() - matches.nodes.values())),
+            *((host, nodes.get(matched.nodes.get(host, ""))) for host in hosts),
+            *((None, labelled[name]) for name in sorted(labelled.keys() - matched.nodes.values())),
         ]
 
     def _identity(self, host: str) -> Identity:
@@ -203,7 +255,7 @@ class _Reader:
                 continue
             manifest = self._manifest(host, name, pods)
             if manifest:
-                found[name] = _component(manifest.container, manifest.flags, self._overrides(name, host))
+                found[name] = component_of(manifest.container, manifest.flags, self._overrides(name, host))
                 self._versions += [manifest.version] if name == API_SERVER and manifest.version else []
             elif host:
                 self._notes.append((name, f"{name} is not a static pod on {host}, so nothing is planned for it."))
@@ -221,7 +273,7 @@ class _Reader:
             else None
         )
 
-    def _overrides(self, name: str, host: str | None = None) -> Overrides:
+    def _overrides(self, name: str, host: str | None) -> Overrides:
         prefix = _VARIABLES[name]
         return parse_overrides(prefix, *(self._variable(f"{prefix}_{kind}", host) for kind in ("flags", "resources")))
 
@@ -232,11 +284,20 @@ class _Reader:
         return value
 
 
-def _component(container: Json, flags: Mapping[str, str], overrides: Overrides) -> Component:
+def component_of(container: Json, flags: Mapping[str, str], overrides: Overrides) -> Component:
     resources = container.get("resources") or {}
     environment = frozenset(variable["name"] for variable in container.get("env") or ())
     requests, limits = amounts(resources.get("requests")), amounts(resources.get("limits"))
-    return Component(requests, limits, flags, environment, overrides, elects_leader(container))
+    return Component(
+        requests,
+        limits,
+        flags,
+        environment,
+        overrides,
+        expanded={flag: value for flag, value in expanded_flags(container).items() if value != flags.get(flag)},
+        hides_flags=hides_flags(container),
+        environment_prefixes=tuple(source.get("prefix") or "" for source in container.get("envFrom") or ()),
+    )
 
 
 def _beside_main(spec: Json, name: str) -> Counter[str]:

@@ -84,7 +84,7 @@ def make_plan(cluster: Cluster) -> Plan:
     tier = tier_for(cluster.cards)
     targets = tuple(_targets(cluster, tier))
     pauses = [
-        (target.component, f"{target.component} holds no leader election, so {STOPS_FIRST[target.component]}.")
+        (target.component, f"{target.component} shows no leader election, so {STOPS_FIRST[target.component]}.")
         for target in targets
         if target.component in VOLCANO and target.changes and not cluster.volcano[target.component].elects_leader
     ]

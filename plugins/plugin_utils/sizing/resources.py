@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import format_amount
 from ..static_pod.manifest import API_SERVER
-from .cluster import Cluster, Component, Machine
+from .cluster import Cluster, Component, Machine, Quota
 from .tiers import RESOURCES, Tier, along, furthest
 from .value import EXPLICIT, Value, spoken
 
@@ -25,13 +25,19 @@ def volcano_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]:
         # A pod is replaced whole: short of one resource, it might find no place again after a change to the other.
         return 0 if _crowded(cluster, home) else furthest(tier, _fits(cluster, home, resource))
 
-    fits = {
-        resource: min(
+    def fit(resource: str) -> tuple[int, str]:
+        by_machines = min(
             ((position(home, resource), _fitted_to(home, by_name=True)) for home in homes),
             default=(0, "as no Node that it may run on is large enough"),
         )
-        for resource in RESOURCES
-    }
+        by_quotas = (
+            (furthest(tier, _within(cluster, quota)), f"by the ResourceQuota {quota.name}")
+            for quota in cluster.quotas
+            if quota.resource == resource and name in quota.replicas
+        )
+        return min([by_machines, *by_quotas], key=lambda found: found[0])
+
+    fits = {resource: fit(resource) for resource in RESOURCES}
     return list(_values(name, name, cluster.volcano[name], tier, fits))
 
 
@@ -53,8 +59,25 @@ def _request(name: str, component: Component, resource: str, position: int) -> i
     if resource in overrides.requests:
         explicit = overrides.requests[resource]
         return explicit if explicit is not None else overrides.limits.get(resource, component.limits.get(resource)) or 0
-    computed = _computed(name, resource, position)
-    return max(component.request(resource), min(computed, overrides.limits.get(resource) or computed))
+    computed, allowed = _computed(name, resource, position), component.allows(resource)
+    computed = min(computed, overrides.limits.get(resource) or computed)
+    computed = min(computed, computed if allowed.most is None else allowed.most)
+    present = component.request(resource)
+    # A LimitRange that came after the pod is no reason by itself to replace it.
+    changes = computed > present or resource in overrides.limits
+    return max(present, computed, allowed.least if changes else 0)
+
+
+def _within(cluster: Cluster, quota: Quota) -> Callable[[int], bool]:
+    def taken(name: str, position: int) -> int:
+        component, resource = cluster.volcano[name], quota.resource
+        request = _request(name, component, resource, position)
+        if quota.section == "requests":
+            return request
+        limit = component.overrides.limits.get(resource, component.limits.get(resource))
+        return max(limit, request) if limit else component.allows(resource).default_limit
+
+    return lambda position: quota.left >= sum(count * taken(name, position) for name, count in quota.replicas.items())
 
 
 def _tenants(cluster: Cluster, machine: Machine) -> dict[str, Component]:
@@ -105,16 +128,21 @@ def _values(
         request = _request(name, component, resource, position)
         present, limit = component.requests.get(resource), component.limits.get(resource)
 
-        # A request that its limit already implies is not worth a restart to write down.
-        implied = present is None and request == limit and resource not in overrides.limits
+        # A request that is already implied is not worth a restart to write down.
+        allowed = component.allows(resource)
+        implied = present is None and request == component.request(resource) and resource not in overrides.limits
         if resource in overrides.requests:
             yield _value("requests", resource, present, overrides.requests[resource], EXPLICIT)
         elif wanted and request and not implied:
             reason = f"{tier}: {spoken(resource, wanted)}"
-            if request > wanted:
+            if request == allowed.least > max(component.request(resource), _computed(name, resource, position)):
+                reason += f"; raised to {spoken(resource, request)} by the namespace's LimitRange"
+            elif request > wanted:
                 reason += "; the present value is higher, and is kept"
             elif request < wanted and request == overrides.limits.get(resource):
                 reason += "; held to your limit"
+            elif allowed.most is not None and allowed.most <= request < wanted:
+                reason += f"; held to {spoken(resource, request)} by the namespace's LimitRange"
             elif request < wanted and request > _computed(name, resource, position):
                 reason += f"; left at {spoken(resource, request)} {where}"
             elif request < wanted:

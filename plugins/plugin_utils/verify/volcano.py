@@ -24,7 +24,7 @@ def rollout_findings(deployment: Deployment, current_pods: list[Json], has_room:
     elif not deployment.rolled_out:
         yield Finding(DRIFT, name, f"Its rollout has not finished, so an older pod may be serving{why}.")
     if deployment.record(UNPROVEN):
-        yield Finding(WARNING, name, "Its last resize was not waited for. Run site.yml, which finishes or undoes it.")
+        yield Finding(WARNING, name, "Its last resize was not proven. Run site.yml, which finishes or undoes it.")
 
 
 def cgroup_findings(name: str, where: str, container: Json, cgroup: Cgroup) -> Iterator[Finding]:

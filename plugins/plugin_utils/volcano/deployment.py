@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
+from functools import reduce
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import amount, same_quantity
 from ..kube.api import Json
 from ..kube.selectors import matches
+from ..sizing.election import elects_leader
 from ..sizing.fit import Resources, amounts, main_container, resized
-from ..sizing.load import elects_leader, pod_spec
+from ..sizing.load import pod_spec
 from ..sizing.tiers import CONTROLLERS, SCHEDULER
 
 # {format, values: {"requests.cpu": {original, applied}}}: what a revert goes back to.
@@ -42,6 +45,14 @@ class Deployment:
         return f"/apis/apps/v1/namespaces/{self.namespace}/deployments/{self.name}"
 
     @property
+    def pods_path(self) -> str:
+        return f"/api/v1/namespaces/{self.namespace}/pods"
+
+    @property
+    def variable(self) -> str:
+        return f"{self.component.replace('-', '_sizing_')}_resources"
+
+    @property
     def replicas(self) -> int:
         return int(self.body["spec"]["replicas"])
 
@@ -54,7 +65,7 @@ class Deployment:
         return dict(self.container.get("resources") or {})
 
     @property
-    def elects_leader(self) -> bool:
+    def elects_leader(self) -> bool | None:
         return elects_leader(self.container)
 
     @property
@@ -75,6 +86,42 @@ class Deployment:
     def owns(self, pod: Json) -> bool:
         selected = matches(self.body["spec"]["selector"], pod["metadata"].get("labels") or {})
         return pod["metadata"]["namespace"] == self.namespace and selected
+
+    def pod(self, resources: Json) -> Json:
+        """Return the pod that its ReplicaSet would ask for with these resources."""
+        template = deepcopy(self.body["spec"]["template"])
+        main_container(template["spec"], self.component)["resources"] = resources
+        metadata = {key: template["metadata"].get(key, {}) for key in ("labels", "annotations")}
+        # Some policies refuse a pod that has no controller.
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": self.name, "uid": self.body["metadata"]["uid"]}
+        metadata.update(generateName=f"{self.name}-", ownerReferences=[{**owner, "controller": True}])
+        return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]}
+
+    def shows(self, other: Deployment) -> bool:
+        """Say whether it has all that a patch of ours sets, as `other` has it."""
+        same_records = all(self.annotations.get(key) == other.annotations.get(key) for key in _FIELDS)
+        return (
+            same_records and self._strategy == other._strategy and not any(differences(self.resources, other.resources))
+        )
+
+    def after(self, patch: Patch) -> Deployment:
+        """Return it as one of our patches leaves it."""
+        body = deepcopy(self.body)
+        for step in patch:
+            *parents, last = (part.replace("~1", "/") for part in step["path"].split("/")[1:])
+            place = reduce(lambda at, part: at[int(part) if isinstance(at, list) else part], parents, body)
+            if step["op"] == "add":
+                place[last] = deepcopy(step["value"])
+            elif step["op"] == "remove":
+                del place[last]
+        return Deployment(self.component, body)
+
+    def not_original(self, resources: Json) -> Iterator[str]:
+        """Describe each value that this collection changed, and that `resources` do not put back."""
+        for key, value in (self.record(ORIGINAL) or {}).get("values", {}).items():
+            section, resource = key.split(".", 1)
+            if not same_quantity(resource, now := resources.get(section, {}).get(resource), value["original"]):
+                yield f"{key} stays {now or 'unset'} (at first {value['original'] or 'unset'})"
 
     def record(self, key: str) -> Json | None:
         if key not in self.annotations:

@@ -1,5 +1,6 @@
 """Gives Volcano's Deployments new resources, proves each, and undoes one that fails."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -8,9 +9,20 @@ from ..inventory import some
 from ..kube.api import ApiError, Json, KubeApi
 from ..sizing.fit import container_requests
 from ..sizing.plan import STOPS_FIRST
+from .admission import Admission
 from .deployment import ORIGINAL, UNPROVEN, Deployment, Patch, differences
+from .interrupt import Interrupted, deferred_interrupt
+from .probe import Probes, clear_probes
+from .references import check_references
 from .rollout import Rollout, clear_refused, current_pods, has_ended, own_pods
 from .room import Room
+
+_NEXT_RUN = "Run again: the next run finishes or undoes the change."
+_AMEND_TRIES = 3
+
+
+class ChangedMeanwhileError(NpuopsError):
+    """Somebody else changed the Deployment after it was read, so our patch did nothing."""
 
 
 @dataclass(frozen=True)
@@ -48,23 +60,63 @@ class Resize:
     lines: list[str] = field(default_factory=list)
 
     def run(self, changes: list[Change]) -> None:
-        """Nothing is changed unless all of it can be placed. What frees room goes first."""
+        """Nothing is changed unless every new pod can be created, placed and started. What frees room goes first."""
+        if not changes:
+            return
         changes = sorted(changes, key=lambda change: change.growth >= 0)
-        room = Room(self.api, self.coming_labels)
-        orders = [
-            bool(change.summary) and room.must_stop_first(change.deployment, change.resources) for change in changes
-        ]
-        for change, stop_first in zip(changes, orders, strict=True):
-            if change.summary and not self.wait and (stop_first or change.deployment.recreates):
+        if not self.dry_run and clear_probes(self.api, changes[0].deployment.namespace):
+            self.changed = True
+            self.lines.append("Deleted the probe pods of a run that was killed")
+        real = [change for change in changes if change.summary]
+        orders = self._orders(real)
+        for change in real:
+            if not self.wait and (orders[change.deployment.name] or change.deployment.recreates):
                 self._refuse_a_stall(change.deployment)
-        for change, stop_first in zip(changes, orders, strict=True):
+        for change in real:
+            self._probe(change)
+        for change in changes:
+            deployment = change.deployment
             if not change.summary:
-                self._finish_earlier_run(change.deployment)
-                continue
-            if self.changed and self.wait and not self.dry_run:
+                self._finish_earlier_run(deployment)
+            elif self.wait and not self.dry_run:
                 # Time has passed, and the first pod may have landed elsewhere than it was booked.
-                stop_first = Room(self.api, {}).must_stop_first(change.deployment, change.resources)
-            self._change(change, stop_first)
+                self._change(change, self._orders([change])[deployment.name])
+            else:
+                self._change(change, orders[deployment.name])
+            if self.reverting and (kept := ", ".join(deployment.not_original(change.resources))):
+                self.lines.append(f"{deployment.name}: {kept}, as somebody else has changed its resources since")
+
+    def _orders(self, changes: list[Change]) -> dict[str, bool]:
+        """Return, by Deployment, whether its old pods must stop first. Refuse if a new pod could not follow them."""
+        if not changes:
+            return {}
+        room, admission = Room(self.api, self.coming_labels), Admission(self.api, changes[0].deployment.namespace)
+        orders = {}
+        for change in changes:
+            deployment, tight = change.deployment, False
+            if deployment.replicas:
+                tight = admission.must_stop_first(deployment, change.resources, self._live_pods(deployment))
+                check_references(self.api, deployment)
+            orders[deployment.name] = room.must_stop_first(deployment, change.resources, may_overlap=not tight)
+        return orders
+
+    def _live_pods(self, deployment: Deployment) -> list[Json]:
+        return [pod for pod in own_pods(self.api, deployment) if not has_ended(pod)]
+
+    def _probe(self, change: Change) -> None:
+        deployment = change.deployment
+        placed = [pod for pod in self._live_pods(deployment) if pod["spec"].get("nodeName")]
+        if not placed or not deployment.replicas:
+            return  # no pod will be stopped
+        nodes = Room(self.api, self.coming_labels).landings(deployment, change.resources)
+        probes = Probes(self.api, deployment, nodes, placed, self.timeout)
+        if self.dry_run:
+            for line in probes.preview():
+                self.say(line)
+                self.lines.append(line)
+        elif probes.names:
+            self.say(f"{deployment.name}: checking that its pod can start on {some(probes.names)}.")
+            probes.run()
 
     def _refuse_a_stall(self, deployment: Deployment) -> None:
         if ended := [pod["metadata"]["name"] for pod in own_pods(self.api, deployment) if has_ended(pod)]:
@@ -78,12 +130,18 @@ class Resize:
         deployment = change.deployment
         order = STOPS_FIRST[deployment.component] if stop_first else "its new pod starts before the old one stops"
         self.say(f"{deployment.name}: {change.summary}; {order}.")
-        patched = self._send(deployment, deployment.change(change.resources, stop_first, self.reverting))
         line = f"{deployment.name}: {change.summary}"
+        patch = deployment.change(change.resources, stop_first, self.reverting)
+        if self.wait and not self.dry_run:
+            # Said now, as Ansible prints nothing from a task after Ctrl-C.
+            self.say(f"{deployment.name}: Ctrl-C now puts its previous spec back, and waits for that pod.")
+            was_serving = bool(deployment.body.get("status", {}).get("availableReplicas"))
+            with deferred_interrupt() as interrupted:
+                self._prove(self._send(deployment, patch), was_serving, interrupted)
+        else:
+            self._send(deployment, patch)
         if not self.wait:
             line += "; not waited for" + (", so it keeps the strategy Recreate until a run waits" if stop_first else "")
-        elif not self.dry_run:
-            self._prove(patched, was_serving=bool(deployment.body.get("status", {}).get("availableReplicas")))
         self.done.append(change)
         self.lines.append(line)
 
@@ -91,23 +149,30 @@ class Resize:
         if self.wait and deployment.record(UNPROVEN):
             self.changed = True
             if not self.dry_run:
-                self._prove(deployment, was_serving=True)
+                self.say(f"{deployment.name}: Ctrl-C now leaves an earlier run's change in place, and unproven.")
+                self._prove(deployment, was_serving=True, interrupted=_never)
             self.lines.append(f"{deployment.name}: finished the change of an earlier run")
         elif self.reverting and deployment.record(ORIGINAL):
             self._send(deployment, deployment.forget_original())
-        if self.reverting and deployment.record(ORIGINAL):
-            self.lines.append(f"{deployment.name}: its resources were changed by somebody else, and stay as they are")
+        elif self.reverting:
+            self.lines.append(f"{deployment.name}: it has no record of a change, so nothing was reverted")
 
-    def _prove(self, deployment: Deployment, was_serving: bool) -> None:
+    def _prove(self, deployment: Deployment, was_serving: bool, interrupted: Interrupted) -> None:
         self.say(f"{deployment.name}: waiting for its pod to stay up for {self.stable_seconds} s.")
-        failure = self._failure(deployment)
+        failure = self._failure(deployment, self.stable_seconds, interrupted)
         if failure is None:
             self._amend(deployment, lambda now: now.settle(self.reverting))
             clear_refused(self.api, deployment)
             return
-        self.say(f"{deployment.name}: restoring the previous spec, as {failure}")
+        if not deployment.undo():
+            raise NpuopsError(
+                f"{deployment.name} does not serve with the resources that somebody else gave it: {failure.rstrip()}",
+                "They were left as they are. Look at the Deployment's pods now.",
+            )
+        if not interrupted():  # after that, nobody reads what is said
+            self.say(f"{deployment.name}: restoring the previous spec, as {failure}")
         deployment = self._amend(deployment, Deployment.undo)
-        relapse = self._failure(deployment)
+        relapse = self._failure(deployment, 0 if interrupted() else self.stable_seconds, _never)
         # Its own strategy would start the previous pod beside one that is slow to go.
         if relapse is None or not self._has_other_pods(deployment):
             self._amend(deployment, Deployment.settle)
@@ -123,26 +188,57 @@ class Resize:
         current = {pod["metadata"]["uid"] for pod in current_pods(self.api, now)}
         return any(not has_ended(pod) and pod["metadata"]["uid"] not in current for pod in own_pods(self.api, now))
 
-    def _failure(self, deployment: Deployment) -> str | None:
+    def _failure(self, deployment: Deployment, stable_seconds: int, interrupted: Interrupted) -> str | None:
+        stable_seconds *= bool(deployment.replicas)
         try:
-            return Rollout(self.api, deployment).failure(self.timeout, self.stable_seconds * bool(deployment.replicas))
+            return Rollout(self.api, deployment).failure(self.timeout, stable_seconds, interrupted)
         except ApiError as error:
-            raise NpuopsError(
-                f"{deployment.name} was changed, and its rollout could not be followed: {error.cause}",
-                "Run again: the next run finishes or undoes the change.",
-            ) from None
+            cause = f"{deployment.name} was changed, and its rollout could not be followed: {error.cause}"
+            raise NpuopsError(cause, _NEXT_RUN) from None
 
     def _amend(self, deployment: Deployment, patch: Callable[[Deployment], Patch]) -> Deployment:
-        now = Deployment(deployment.component, self.api.get(deployment.path))
-        return self._send(now, patch(now))
+        """Patch it as it is now. Another's edit must not keep a failed change from being undone."""
+        for _try in range(_AMEND_TRIES):
+            try:
+                now = self._read(deployment)
+                return self._send(now, patch(now))
+            except (ApiError, ChangedMeanwhileError) as error:
+                cause = error.cause
+        raise NpuopsError(f"{deployment.name} is left with a change that is not finished: {cause}", _NEXT_RUN)
 
     def _send(self, deployment: Deployment, patch: Patch) -> Deployment:
         try:
             body = self.api.patch(deployment.path, patch, kind="json", dry_run=self.dry_run)
         except ApiError as error:
-            generation = deployment.body["metadata"]["generation"]
-            if error.status and self.api.get(deployment.path)["metadata"]["generation"] != generation:
-                raise NpuopsError(f"{deployment.name} was changed by something else meanwhile", "Run again.") from None
-            raise
+            if self.dry_run:
+                raise
+            # If the reply was lost, the patch has worked, and it was its second copy that failed.
+            try:
+                now = self._read(deployment)
+            except ApiError:
+                self.changed = True
+                cause = f"{deployment.name} may have been changed, as its patch got no answer: {error.cause}"
+                raise NpuopsError(cause, _NEXT_RUN) from None
+            if now.body["metadata"]["generation"] == deployment.body["metadata"]["generation"]:
+                raise
+            if not now.shows(deployment.after(patch)):
+                cause = f"{deployment.name} was changed by something else meanwhile"
+                raise ChangedMeanwhileError(cause, "Run again.") from None
+            body = now.body
         self.changed = True
         return Deployment(deployment.component, body)
+
+    def _read(self, deployment: Deployment) -> Deployment:
+        """Wait out an API server that is away, as a change may be half done."""
+        deadline = time.monotonic() + self.timeout
+        while True:
+            try:
+                return Deployment(deployment.component, self.api.get(deployment.path))
+            except ApiError as error:
+                if 0 < error.status < 500 or time.monotonic() > deadline:
+                    raise
+                time.sleep(1)
+
+
+def _never() -> bool:
+    return False

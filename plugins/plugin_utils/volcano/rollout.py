@@ -8,6 +8,7 @@ from itertools import count
 from ...module_utils.errors import NpuopsError
 from ..kube.api import ApiError, Json, KubeApi
 from .deployment import Deployment, differences
+from .interrupt import Interrupted
 
 _POLL_SECONDS = 0.5
 # The scheduler tries again as soon as the old pod's room is free, and a refused pod is created again at once.
@@ -91,12 +92,12 @@ class Rollout:
         self._nudges = count(1)
         self._ended_before: set[str] | None = None
 
-    def failure(self, timeout: float, stable_seconds: float) -> str | None:
+    def failure(self, timeout: float, stable_seconds: float, interrupted: Interrupted) -> str | None:
         """None once the same pods have been ready for `stable_seconds`, without a restart."""
         started = time.monotonic()
         state: tuple[str, object] = ("", None)
         since = started
-        while True:
+        while not interrupted():
             try:
                 ready, trouble = self._look()
             except ApiError:
@@ -115,6 +116,7 @@ class Rollout:
             elif now > started + timeout:
                 return trouble.text if trouble else f"its rollout did not finish within {timeout:g} s"
             time.sleep(_POLL_SECONDS)
+        return "the run was interrupted"
 
     def _look(self) -> tuple[frozenset[str] | None, Trouble | None]:
         """The ready pods if the rollout is complete, and any trouble."""

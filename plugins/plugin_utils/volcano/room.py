@@ -8,10 +8,10 @@ from ...module_utils.errors import NpuopsError
 from ..inventory import some
 from ..kube.api import Json, KubeApi
 from ..kube.selectors import UNFINISHED
-from ..sizing.fit import pod_requests, pods_on, resized, shortfall
-from ..sizing.load import pod_spec
+from ..sizing.fit import pod_requests, pods_on, shortfall
 from ..sizing.placement import obstacle, selects
 from .deployment import Deployment
+from .probe_pod import containers_of
 
 # A kubelet lists no more images than this, so a full list proves no absence.
 _IMAGES_LISTED = 50
@@ -27,18 +27,19 @@ class Room:
         self._replaced: list[Deployment] = []
         self._booked: list[Json] = []
 
-    def must_stop_first(self, deployment: Deployment, resources: Json) -> bool:
+    def must_stop_first(self, deployment: Deployment, resources: Json, may_overlap: bool) -> bool:
         """Whether the old pods have to go before the new ones start. Refuses when neither order is safe."""
         if deployment.body["spec"].get("paused"):
             raise NpuopsError(f"{deployment.name} is paused", "Resume its rollout and run again.")
         if deployment.replicas > 1 and not deployment.elects_leader:
+            election = "no leader election" if deployment.elects_leader is False else "does not show a leader election"
             raise NpuopsError(
-                f"{deployment.name} has {deployment.replicas} replicas and no leader election",
+                f"{deployment.name} has {deployment.replicas} replicas and {election}",
                 "Scale it to 1, or give it --leader-elect=true, and run again.",
             )
         if not deployment.replicas:
             return False
-        spec = _with_resources(deployment, resources)
+        spec = deployment.pod(resources)["spec"]
         nodes = [node for node in self._nodes(spec) if self._selects(spec, node)]
         if not nodes:
             wanted = ", ".join(f"{key}={value}" for key, value in spec.get("nodeSelector", {}).items())
@@ -47,15 +48,22 @@ class Room:
                 "Label the masters first, as the role worker_labels does.",
             )
         _check_images(deployment, spec, nodes)
-        beside_old = deployment.elects_leader and not self._book(deployment, spec, nodes)
+        beside_old = may_overlap and deployment.elects_leader and not self._book(deployment, spec, nodes)
         self._replaced.append(deployment)
         if not beside_old and (obstacles := self._book(deployment, spec, nodes)):
             raise NpuopsError(
                 f"{deployment.name} was not changed: its new pod could not be placed without preempting another, "
                 f"even with the old one gone ({some(obstacles, 5)})",
-                f"Make room there, or ask for less in {deployment.component.replace('-', '_sizing_')}_resources.",
+                f"Make room there, or ask for less in {deployment.variable}.",
             )
         return not beside_old
+
+    def landings(self, deployment: Deployment, resources: Json) -> list[Json]:
+        """Return the Nodes that the new pod, or the previous one after a failure, may be given."""
+        specs = [deployment.pod(size)["spec"] for size in (resources, deployment.resources)]
+        nodes = [node for node in self._nodes(specs[0]) if self._selects(specs[0], node)]
+        # Other pods come and go, so they rule no Node out, and neither does an affinity to them.
+        return [node for node in nodes if not all(_keeps_off({**spec, "affinity": {}}, node, []) for spec in specs)]
 
     def _nodes(self, spec: Json) -> list[Json]:
         selector = ",".join(f"{key}={value}" for key, value in spec.get("nodeSelector", {}).items())
@@ -107,12 +115,6 @@ class Room:
         )
 
 
-def _with_resources(deployment: Deployment, resources: Json) -> Json:
-    cleared = {section: dict.fromkeys(deployment.resources.get(section, ())) for section in ("requests", "limits")}
-    changes = {section: {**values, **resources.get(section, {})} for section, values in cleared.items()}
-    return resized(pod_spec(deployment.body), deployment.component, changes)
-
-
 def _keeps_off(spec: Json, node: Json, pods: list[Json]) -> str | None:
     return obstacle(spec, node, pods) or shortfall(
         node, (pod_requests(pod["spec"]) for pod in pods), pod_requests(spec)
@@ -121,9 +123,11 @@ def _keeps_off(spec: Json, node: Json, pods: list[Json]) -> str | None:
 
 def _check_images(deployment: Deployment, spec: Json, nodes: list[Json]) -> None:
     """Air-gapped sites load images by hand, and the scheduler may pick a Node that was left out."""
-    containers = [*spec.get("initContainers", ()), *spec["containers"]]
+    containers = containers_of(spec)
     for image in (container["image"] for container in containers if container.get("imagePullPolicy") == "Never"):
-        lacking = [node["metadata"]["name"] for node in nodes if _lacks(node, image) and not _keeps_off(spec, node, [])]
+        lacking = [
+            node["metadata"]["name"] for node in nodes if lacks_image(node, image) and not _keeps_off(spec, node, [])
+        ]
         if lacking:
             raise NpuopsError(
                 f"{deployment.name} was not changed: its new pod may land on {some(lacking)}, "
@@ -132,10 +136,13 @@ def _check_images(deployment: Deployment, spec: Json, nodes: list[Json]) -> None
             )
 
 
-def _lacks(node: Json, image: str) -> bool:
+def lists_image(node: Json, image: str) -> bool:
     def short(name: str) -> str:
         return re.sub(r"^docker\.io/(library/)?|:latest$|:[^/@]+(?=@)", "", name)
 
     listed = node.get("status", {}).get("images") or []
-    names = {short(name) for entry in listed for name in entry.get("names") or ()}
-    return 0 < len(listed) < _IMAGES_LISTED and short(image) not in names
+    return short(image) in {short(name) for entry in listed for name in entry.get("names") or ()}
+
+
+def lacks_image(node: Json, image: str) -> bool:
+    return 0 < len(node.get("status", {}).get("images") or ()) < _IMAGES_LISTED and not lists_image(node, image)

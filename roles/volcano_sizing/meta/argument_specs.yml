@@ -3,7 +3,7 @@ argument_specs:
   main:
     short_description: Size Volcano's scheduler and controllers for the cluster
     description:
-      - Changes the requests and limits of both Deployments, only where the new pod can be placed without preemption.
+      - Changes the requests and limits of both Deployments, only where the new pod can start without preemption.
       - Waits until the new pod has stayed up, and otherwise restores the previous spec.
     options: &options
       npuops_kubeconfig:
@@ -29,7 +29,7 @@ argument_specs:
         type: bool
         default: true
       volcano_sizing_timeout:
-        description: Seconds that a rollout may take, the old pod's shutdown included.
+        description: Seconds that a rollout may take, the old pod's shutdown included. A probe pod gets as long.
         type: int
         default: 300
       volcano_sizing_stable_seconds:

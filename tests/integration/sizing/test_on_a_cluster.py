@@ -7,6 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
@@ -168,7 +169,10 @@ def test_a_killed_run_is_finished_by_the_next_and_revert_undoes_it(lab):
     arguments = ("site.yml", "-i", str(lab.inventory_file), "--tags=volcano_sizing", "-e", json.dumps(VARIABLES))
     with lab.ansible.start("ansible-playbook", *arguments) as run:
         wait_for("the patch", lambda: lab.api.get(f"{DEPLOYMENTS}/{SCHEDULER}")["spec"] != before["spec"])
-        os.killpg(run.pid, signal.SIGINT)
+        # As in a power cut. Ansible's worker is in a session of its own.
+        for worker in Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split():
+            os.kill(int(worker), signal.SIGKILL)
+        os.killpg(run.pid, signal.SIGKILL)
 
     quick = {"volcano_sizing_stable_seconds": 1}
     assert "finished the change of an earlier run" in site(lab, "--tags=volcano_sizing", **quick).succeeded().text

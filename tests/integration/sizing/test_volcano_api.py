@@ -13,6 +13,7 @@ from tests.lab.waiting import wait_for
 MASTER = {"node-role.kubernetes.io/control-plane": "", "masterselector": "dls-master-node"}
 PODS = "/api/v1/namespaces/kube-system/pods"
 DAEMON_SETS = "/apis/apps/v1/namespaces/kube-system/daemonsets"
+NAMESPACE = f"/api/v1/namespaces/{volcano.NAMESPACE}"
 TUNED = {"requests": {"cpu": "20", "memory": "8Gi"}, "limits": {"cpu": "20", "memory": "8Gi"}}
 
 
@@ -36,6 +37,21 @@ class Bare:
         for deployment in deployments or (volcano.deployment(SCHEDULER), volcano.deployment(CONTROLLERS)):
             self.api.request("POST", DEPLOYMENTS, deployment)
 
+    def start(self, name=SCHEDULER):
+        """List a running pod of that Deployment on m1."""
+        template = self.get(name)["spec"]["template"]
+        pod = {"metadata": {**template["metadata"], "name": name}, "spec": {**template["spec"], "nodeName": "m1"}}
+        self.api.request("POST", volcano.PODS, pod)
+        self.api.request("PATCH", f"{volcano.PODS}/{name}/status", {"status": {"phase": "Running"}})
+
+    def limit_range(self, *limits):
+        self.api.request("POST", f"{NAMESPACE}/limitranges", {"metadata": {"name": "site"}, "spec": {"limits": limits}})
+
+    def quota(self, hard, used, **spec):
+        body = {"metadata": {"name": "site"}, "spec": {"hard": hard, **spec}}
+        self.api.request("POST", f"{NAMESPACE}/resourcequotas", body)
+        self.api.request("PATCH", f"{NAMESPACE}/resourcequotas/site/status", {"status": {"hard": hard, "used": used}})
+
     def get(self, name=SCHEDULER):
         return self.api.get(f"{DEPLOYMENTS}/{name}")
 
@@ -53,6 +69,8 @@ class Bare:
 def server():
     with ApiServer() as server:
         server.api.request("POST", "/api/v1/namespaces", {"metadata": {"name": volcano.NAMESPACE}})
+        stand_in = {"metadata": {"name": "stand-in"}}
+        server.api.request("POST", f"{NAMESPACE}/configmaps", stand_in)
         yield server
 
 
@@ -60,6 +78,8 @@ def server():
 def bare(server):
     for path in (DEPLOYMENTS, DAEMON_SETS, f"{PODS}?gracePeriodSeconds=0", "/api/v1/nodes"):
         server.api.request("DELETE", path)
+    for kind in ("limitranges", "resourcequotas", "pods?gracePeriodSeconds=0"):
+        server.api.request("DELETE", f"{NAMESPACE}/{kind}")
     return Bare(server)
 
 
@@ -217,3 +237,200 @@ def test_a_master_too_small_for_the_vendors_size_changes_nothing_and_says_so(bar
     assert run.changed == 0
     assert "left at 5.5 cores as no Node that it may run on is large enough" in run.text
     assert "volcano-scheduler asks for more than any Node has room for" in run.text
+
+
+def spec_of(deployment):
+    return deployment["spec"]["template"]["spec"]
+
+
+@pytest.mark.parametrize(
+    ("shape", "rule", "cpu"),
+    [
+        ("vendor", {"type": "Container", "max": {"cpu": "7300m"}}, "7300m"),
+        ("vendor", {"type": "Pod", "max": {"cpu": "8"}}, "7"),
+        ("upstream", {"type": "Container", "default": {"cpu": "3"}, "defaultRequest": {"cpu": "1"}}, "3"),
+    ],
+)
+def test_a_computed_size_is_fitted_to_a_limit_range(bare, shape, rule, cpu):
+    bare.master()
+    deployment = volcano.deployment(SCHEDULER, shape)
+    spec_of(deployment)["containers"].append({"name": "side", "image": "x", "resources": {"limits": {"cpu": "1"}}})
+    bare.deploy(deployment)
+    bare.limit_range(rule)
+    run = bare.run().succeeded()
+    assert bare.resources()["requests"]["cpu"] == cpu
+    assert "by the namespace's LimitRange" in run.text
+
+
+def test_both_deployments_share_a_quota_and_a_second_run_changes_nothing(bare):
+    bare.master()
+    bare.deploy()
+    critical = {"scopeName": "PriorityClass", "operator": "In", "values": ["system-cluster-critical"]}
+    bare.quota({"limits.cpu": "12"}, {"limits.cpu": "0"}, scopeSelector={"matchExpressions": [critical]})
+    bare.run().succeeded()
+    assert [bare.resources(name)["limits"]["cpu"] for name in (SCHEDULER, CONTROLLERS)] == ["10", "2"]
+    assert bare.run().succeeded().changed == 0
+
+
+def test_a_quota_with_room_for_one_pod_stops_the_old_one_first_despite_an_election(bare):
+    bare.master()
+    bare.deploy(json.loads(json.dumps(volcano.deployment(SCHEDULER)).replace("elect=false", "elect=true")))
+    bare.start()
+    bare.quota({"requests.cpu": "21"}, {"requests.cpu": "5500m"})
+    assert "20000m, requests.memory 4Gi -> 8Gi, limits.cpu 5500m -> 20000m; its old pod stops first" in (
+        bare.run("--check").succeeded().text
+    )
+    run = bare.run("--check", volcano_sizing_scheduler_resources={"requests": {"cpu": 22}}).failed()
+    assert "it needs 22 cores of requests.cpu, and the ResourceQuota site leaves 21 cores" in run.text
+
+
+def test_no_pod_is_stopped_if_it_could_not_be_created_again(bare):
+    bare.master()
+    bare.deploy(volcano.deployment(SCHEDULER))
+    bare.start()
+    bare.limit_range({"type": "Container", "min": {"cpu": "6"}})
+    before = bare.get()
+    assert "would refuse to create the present one again" in bare.run().failed().text
+    assert bare.get() == before
+
+
+def test_a_revert_asks_the_api_first(bare):
+    bare.master()
+    bare.deploy(volcano.deployment(SCHEDULER))
+    bare.run().succeeded()
+    bare.limit_range({"type": "Container", "min": {"cpu": "6"}})
+    assert "minimum cpu usage per Container is 6" in bare.run(tasks="revert").failed().text
+    assert bare.resources() == TUNED
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("priorityClassName", "gone", "no PriorityClass with name gone"),
+        ("initContainers", [{"name": "i", "image": "x", "envFrom": [{"secretRef": {"name": "s"}}]}], "the Secret s,"),
+    ],
+)
+def test_check_mode_finds_what_the_new_pod_would_miss(bare, field, value, message):
+    bare.master()
+    deployment = volcano.deployment(SCHEDULER)
+    spec_of(deployment)[field] = value
+    bare.deploy(deployment)
+    assert message in bare.run("--check").failed().text
+
+
+def test_a_node_that_no_probe_can_reach_stops_the_change(bare):
+    bare.master("m1")
+    bare.master("m2")
+    bare.deploy(volcano.deployment(SCHEDULER))
+    bare.start()
+    before = bare.get()
+    assert "m2: a probe pod did not start within 1 s" in bare.run(volcano_sizing_timeout=1).failed().text
+    assert [pod["metadata"]["name"] for pod in bare.api.get(volcano.PODS)["items"]] == [SCHEDULER]
+    bare.quota({"pods": "1"}, {"pods": "1"})
+    for mode in (["--check"], []):
+        assert "may land on m2, where no probe pod could check" in bare.run(*mode).failed().text
+    assert bare.get() == before
+
+
+def test_a_revert_that_misses_a_sized_volcano_fails(bare):
+    bare.master()
+    bare.deploy(volcano.deployment(SCHEDULER))
+    bare.run().succeeded()
+    run = bare.run(tasks="revert", volcano_sizing_namespace="default").failed()
+    assert "Run again with volcano_sizing_namespace: volcano-system" in run.text
+
+
+def test_controllers_under_a_helm_name_are_found_and_elect_by_default_from_1_8(bare):
+    bare.master()
+    deployment = volcano.deployment(CONTROLLERS)
+    deployment["metadata"]["name"] = "batch-controllers"
+    bare.deploy(deployment, {**deployment, "metadata": {"name": "other"}})
+    spec_of(deployment)["containers"][0]["image"] = "volcanosh/vc-controller-manager:v1.9.0-v26.0.0"
+    bare.api.request("PATCH", f"{DEPLOYMENTS}/batch-controllers", {"spec": deployment["spec"]})
+    bare.run().succeeded()
+    assert bare.resources("batch-controllers")["requests"]["cpu"] == "2500m"
+    assert bare.get("batch-controllers")["spec"]["strategy"]["type"] == "RollingUpdate"
+
+
+def test_an_absent_flag_is_an_election_from_1_8(bare):
+    bare.master()
+    deployment = volcano.deployment(CONTROLLERS)
+    deployment["spec"]["replicas"] = 2
+    spec_of(deployment)["containers"][0]["image"] = "volcanosh/vc-controller-manager:v1.9.0"
+    bare.deploy(deployment)
+    assert "its new pod starts before the old one stops" in bare.run().succeeded().text
+
+
+def own_play(bare, serial, tasks, **variables):
+    """A worker comes first, and only the masters have the override, each its own."""
+    overrides = {
+        name: {"volcano_sizing_scheduler_resources": {"requests": {"cpu": cpu}}} for name, cpu in (("m1", 9), ("m2", 7))
+    }
+    inventory = {"worker": {"hosts": {"a1": {}}}, "master": {"hosts": overrides}}
+    play = {"hosts": "a1:master", "serial": serial, "gather_facts": False, "tasks": tasks}
+    defaults = {"npuops_kubeconfig": bare.server.kubeconfig, "npuops_cards": 10_000, "volcano_sizing_wait": False}
+    return ansible.playbook([play, play], inventory=inventory, variables=defaults | variables)
+
+
+SIZE = {"ansible.builtin.include_role": {"name": "npuops.cluster.volcano_sizing"}}
+
+
+@pytest.mark.parametrize("serial", [1, "100%"])
+def test_a_users_own_play_sizes_volcano_once_by_the_first_masters_variables(bare, serial):
+    bare.master("m1")
+    bare.master("m2")
+    bare.deploy(volcano.deployment(SCHEDULER))
+    run = own_play(bare, serial, [SIZE]).succeeded()
+    assert bare.resources()["requests"]["cpu"] == "9"
+    assert (run.changed, bare.get()["metadata"]["generation"], run.output.count("Plan for")) == (1, 2, 2)
+
+
+def test_a_failed_step_fails_a_serial_play_and_is_not_tried_again_in_its_next_batch(bare):
+    bare.master("m1")
+    bare.master("m2")
+    bare.deploy(volcano.deployment(SCHEDULER))
+    never_starts = {"volcano_sizing_wait": True, "volcano_sizing_timeout": 1}
+    assert "did not take its new size" in own_play(bare, 1, [SIZE], **never_starts).failed().text
+    run = own_play(bare, 1, [{"block": [SIZE], "rescue": [{"ansible.builtin.debug": {}}]}], **never_starts)
+    assert [counts["rescued"] for counts in run.recap.values()] == [2, 2, 2]
+    assert run.output.count("restoring the previous spec") == 2
+
+
+def planned(bare, directory, inventory):
+    variables = {"npuops_kubeconfig": bare.server.kubeconfig, "npuops_cards": 10_000, "verify_report_dir": directory}
+    bare.server.add_nodes([node("w1")])
+    inventory = {"master": {"hosts": inventory}, "atlas_800t_a2": {"hosts": {"w1": {"worker_labels_detect": False}}}}
+    ansible.playbook("verify.yml", "--limit=w1", inventory=inventory, variables=variables)
+    rows = json.loads((directory / "verify.json").read_text())["plan"]
+    return {(row["component"], row["name"], row["where"]): row["planned"] for row in rows}
+
+
+def test_a_plays_override_beats_a_hosts_even_where_it_equals_the_first_hosts_own(bare):
+    bare.master("m1")
+    bare.master("m2")
+    variables = {"npuops_kubeconfig": bare.server.kubeconfig, "npuops_cards": 10_000}
+    twelve, seventy = ({"master_tuning_resources": {"requests": {"cpu": cpu}}} for cpu in (12, 70))
+    bare.deploy(volcano.deployment(SCHEDULER))
+    play = {"hosts": "master", "gather_facts": False, "vars": twelve, "tasks": [SIZE]}
+    inventory = {"master": {"hosts": {"m1": twelve, "m2": seventy}}}
+    run = ansible.playbook([play], "--check", inventory=inventory, variables=variables)
+    # 70 cores for m2's API server would leave Volcano less than its tier.
+    assert "requests.cpu 5500m -> 20000m" in run.succeeded().text
+
+
+def test_flags_from_variables_are_read_or_left_alone(bare, tmp_path):
+    quota, big = "--quota-backend-bytes", str(16 * 1024**3)
+    field = {"fieldRef": {"fieldPath": "metadata.annotations['quota']"}}
+    members = {
+        "m1": {"command": ["etcd", f"{quota}=$(QUOTA)"], "env": [{"name": "QUOTA", "value": big}]},
+        "m2": {"command": ["etcd", f"{quota}=$(QUOTA)"], "env": [{"name": "QUOTA", "valueFrom": field}]},
+        "m4": {"command": ["etcd", "--name=m4", "$(MORE)"], "env": [{"name": "MORE", "valueFrom": field}]},
+        "m5": {"command": ["etcd", f"{quota}=$(QUOTA)"], "env": [{"name": "QUOTA", "value": "1000"}]},
+    }
+    bare.server.add_nodes(node(name, labels=MASTER) for name in members)
+    for name, container in members.items():
+        metadata = {"name": f"etcd-{name}", "annotations": {"kubernetes.io/config.mirror": "x"}}
+        spec = {"nodeName": name, "containers": [{"name": "etcd", "image": "etcd:3.5.16", **container}]}
+        bare.api.request("POST", PODS, {"metadata": metadata, "spec": spec})
+    plan = planned(bare, tmp_path, {name: {} for name in members})
+    assert {where: value for (_component, name, where), value in plan.items() if name == quota} == {"m5": big}

@@ -263,10 +263,57 @@ def test_cache_sizes_where_kubernetes_reads_them(present, sizes):
 
 def test_deliberate_settings_are_kept():
     etcd = {QUOTA: "-1", MODE: "revision", RETENTION: "1000"}
-    plan = plan_of(master(api={"flags": {READS: "0"}}, etcd={"flags": etcd}), master("m2"))
+    plan = plan_of(master(api={"flags": {READS: "0"}}, etcd={"flags": etcd}), master("m2"), version=(1, 19))
     assert plan.target(API, "m1").flags[READS] == "0"
     assert plan.target(ETCD, "m1").flags == etcd
     assert plan.target(ETCD, "m2").flags == {**etcd, QUOTA: "8589934592"}
+
+
+@pytest.mark.parametrize(
+    ("minor", "flags", "planned"),
+    [
+        (19, {}, "0"),
+        (20, {}, "20000"),
+        (34, {"enable-priority-and-fairness": "false"}, "0"),
+        (25, {"feature-gates": "A=true,APIPriorityAndFairness=false"}, "0"),
+        (18, {"feature-gates": "APIPriorityAndFairness=true"}, "20000"),
+    ],
+)
+def test_zero_in_flight_is_no_limit_only_without_priority_and_fairness(minor, flags, planned):
+    plan = plan_of(master(api={"flags": {READS: "0", WRITES: "0", **flags}}), version=(1, minor))
+    assert plan.target(API, "m1").flags[READS] == planned
+    assert (plan.target(API, "m1").flags[WRITES] == "0") == (planned == "0")
+
+
+@pytest.mark.parametrize(("flags", "message"), [({READS: 0, WRITES: "0x0"}, "no seats"), ({READS: -1}, "not start")])
+def test_explicit_limits_that_leave_no_seats_are_refused(flags, message):
+    with pytest.raises(NpuopsError, match=message):
+        plan_of(master(api=asks(flags)))
+
+
+def test_explicit_zeros_stand_where_seats_remain():
+    assert plan_of(master(api=asks({READS: 2700, WRITES: 0}))).target(API, "m1").flags[WRITES] == "0"
+    assert plan_of(master(api=asks({READS: 0, WRITES: 0})), version=(1, 19)).target(API, "m1").flags[READS] == "0"
+
+
+@pytest.mark.parametrize(("present", "planned"), [("01000", "512"), ("0x1000", "4096"), ("1_000", "1000")])
+def test_numbers_are_read_as_go_reads_them(present, planned):
+    plan = plan_of(master(api={"flags": {READS: present}}), master("m2"), cards=16)
+    assert [plan.target(API, host).flags[READS] for host in ("m1", "m2")] == [present, planned]
+
+
+@given(
+    st.sets(st.sampled_from([READS, WRITES, "watch-cache", "watch-cache-sizes", "shutdown-delay-duration"])),
+    st.sets(st.sampled_from([QUOTA, MODE, RETENTION])),
+    CARDS,
+    st.sampled_from([17, 34]),
+)
+def test_a_flag_that_cannot_be_read_is_neither_replaced_nor_copied(api, etcd, cards, minor):
+    first = master(api={"flags": dict.fromkeys(api, "$(A)")}, etcd={"flags": dict.fromkeys(etcd, "$(B)")})
+    plan = plan_of(first, master("m2"), cards=cards, version=(1, minor))
+    assert not api & plan.target(API, "m1").flags.keys()
+    assert not etcd & plan.target(ETCD, "m1").flags.keys()
+    assert not any("$" in value for target in plan.targets for value in target.flags.values())
 
 
 def test_etcd_gets_no_flag_that_it_would_ignore_or_die_of():

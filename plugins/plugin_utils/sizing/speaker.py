@@ -1,0 +1,23 @@
+"""Whose variables count for Volcano, which is one for the whole cluster."""
+
+from typing import Any
+
+from ..action import HostAction
+from ..inventory import masters
+from ..settings import role_settings
+
+
+def speaker(action: HostAction) -> str | None:
+    """Return the play's first master, as in site.yml, or else its first host. None stands for the task's own host."""
+    variables = action.task_vars
+    hosts = list(variables.get("ansible_play_hosts_all", ()))
+    in_play = set(hosts)
+    chosen = next((host for host in (*masters(variables["groups"]), *hosts) if host in in_play), None)
+    return None if chosen == variables["inventory_hostname"] else chosen
+
+
+def volcano_settings(action: HostAction) -> dict[str, Any]:
+    """Return the same settings in every batch of a play, whichever host the task runs on."""
+    if host := speaker(action):
+        return role_settings("volcano_sizing", action.variables_of(host), lambda value: value)
+    return action.settings("volcano_sizing")
