@@ -27,15 +27,7 @@ class ActionModule(ClusterAction):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         settings = volcano_settings(self)
         request = [args["state"], settings]
-        return once_for_the_play(self, request, lambda: self._outcome(args["state"], settings))
-
-    def _outcome(self, state: str, settings: dict[str, Any]) -> dict[str, Any]:
-        """Keep every failure for the summary too, which may be all that a play with a rescue shows."""
-        try:
-            return self._resize(state, settings)
-        except NpuopsError as error:
-            self.keep_outcome("volcano_sizing", False, [], [str(error)])
-            return {"failed": True, "msg": str(error)}
+        return once_for_the_play(self, request, lambda: self._resize(args["state"], settings))
 
     def _refuse_to_miss(self, deployments: list[Deployment]) -> None:
         """Fail a revert that has not reached a Volcano which this collection changed."""

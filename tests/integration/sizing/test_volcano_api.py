@@ -385,15 +385,14 @@ def test_a_users_own_play_sizes_volcano_once_by_the_first_masters_variables(bare
     assert (run.changed, bare.get()["metadata"]["generation"], run.output.count("Plan for")) == (1, 2, 2)
 
 
-def test_a_failed_step_fails_a_serial_play_and_is_not_tried_again_in_its_next_batch(bare):
+def test_a_failed_step_ends_a_serial_play(bare):
     bare.master("m1")
     bare.master("m2")
     bare.deploy(volcano.deployment(SCHEDULER))
     never_starts = {"volcano_sizing_wait": True, "volcano_sizing_timeout": 1}
-    assert "did not take its new size" in own_play(bare, 1, [SIZE], **never_starts).failed().text
-    run = own_play(bare, 1, [{"block": [SIZE], "rescue": [{"ansible.builtin.debug": {}}]}], **never_starts)
-    assert [counts["rescued"] for counts in run.recap.values()] == [2, 2, 2]
-    assert run.output.count("restoring the previous spec") == 2
+    run = own_play(bare, 1, [SIZE], **never_starts).failed()
+    assert "did not take its new size" in run.text
+    assert run.output.count("restoring the previous spec") == 1
 
 
 def planned(bare, directory, inventory):

@@ -1,6 +1,6 @@
 import pytest
+from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.election import elects_leader
 from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.fit import pod_requests
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.load import elects_leader
 from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.placement import obstacle, selects
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -31,11 +31,11 @@ def test_a_pods_requests_are_counted_as_kubernetes_counts_them(spec, millicores)
         (["-c", "umask 027; /vc-scheduler --leader-elect=true -v=2 2>&1"], True),
         (["-c", "/vc-scheduler --leader-elect=false"], False),
         (["--leader-elect=true", "--leader-elect=false"], False),
-        (["--leader-elect-resource-namespace=volcano-system"], False),
-        (["--leader-elect=$(ELECT)"], False),
+        (["--leader-elect-resource-namespace=volcano-system"], None),
+        (["--leader-elect=$(ELECT)"], None),
     ],
 )
-def test_only_the_flag_proves_an_election(words, expected):
+def test_with_no_version_only_the_flag_shows_an_election(words, expected):
     assert elects_leader({"args": words}) is expected
 
 
