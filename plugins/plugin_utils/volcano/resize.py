@@ -105,11 +105,12 @@ class Resize:
 
     def _probe(self, change: Change) -> None:
         deployment = change.deployment
-        placed = [pod for pod in self._live_pods(deployment) if pod["spec"].get("nodeName")]
-        if not placed or not deployment.replicas:
+        # A pod that is still pending counts too: it may be serving by the time that it is stopped.
+        old_pods = self._live_pods(deployment)
+        if not old_pods or not deployment.replicas:
             return  # no pod will be stopped
         nodes = Room(self.api, self.coming_labels).landings(deployment, change.resources)
-        probes = Probes(self.api, deployment, nodes, placed, self.timeout)
+        probes = Probes(self.api, deployment, nodes, old_pods, self.timeout)
         if self.dry_run:
             for line in probes.preview():
                 self.say(line)
