@@ -1,13 +1,13 @@
 ---
-# Also the play after which Ansible lets the next one's `hosts` see each host's variables.
-- name: Check the inventory
+- name: Choose the hosts to read
   hosts: "{{ query('npuops.cluster.targets', 'coordinator') }}"
   gather_facts: false
   tags: worker_labels
   tasks:
-    - name: Check the groups before any host is contacted
-      npuops.cluster.inventory_check:
-      when: __npuops_summary_follows is undefined
+    - name: Read each host's variables
+      npuops.cluster.probe_plan:
+        scope: inventory
+      register: __worker_labels_plan
 
 - name: Read the hosts' NPUs and names
   hosts: "{{ query('npuops.cluster.targets', 'detection') }}"

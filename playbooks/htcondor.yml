@@ -1,4 +1,9 @@
 ---
+- name: Check the inventory and the selection
+  ansible.builtin.import_playbook: selection.yml
+  vars:
+    __npuops_playbook: htcondor
+
 - name: Tune HTCondor's negotiator and schedds
   hosts: "{{ query('npuops.cluster.targets', 'htcondor_manager', 'htcondor_submit') }}"
   gather_facts: false

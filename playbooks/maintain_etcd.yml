@@ -1,16 +1,9 @@
 ---
 # Reclaims space in etcd and recovers it from NOSPACE. It needs no Kubernetes API. See docs/etcd.md.
-- name: Check the inventory
-  hosts: "{{ query('npuops.cluster.targets', 'coordinator') }}"
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    # From cron, a run that matched no host would look like a success for ever.
-    - name: Look for etcd hosts
-      ansible.builtin.assert:
-        that: groups.get('etcd', []) + groups.get('master', []) != []
-        fail_msg: The inventory has no etcd host. List them in the group etcd, or the masters in the group master.
-        quiet: true
+- name: Check the inventory and the selection
+  ansible.builtin.import_playbook: selection.yml
+  vars:
+    __npuops_playbook: maintain_etcd
 
 - name: Maintain etcd
   hosts: "{{ query('npuops.cluster.targets', 'etcd') }}"

@@ -1,4 +1,7 @@
 ---
+- name: Check the inventory and the selection
+  ansible.builtin.import_playbook: selection.yml
+
 - name: Check the inventory and the variables of the selected roles
   hosts: "{{ query('npuops.cluster.targets', 'coordinator') }}"
   gather_facts: false

@@ -1,10 +1,8 @@
 ---
-- name: Check the inventory
-  hosts: "{{ query('npuops.cluster.targets', 'survey') | first }}"
-  gather_facts: false
-  tasks:
-    - name: Check the groups before any host is contacted
-      npuops.cluster.inventory_check:
+- name: Check the inventory and the selection
+  ansible.builtin.import_playbook: selection.yml
+  vars:
+    __npuops_playbook: survey
 
 - name: Survey the fleet
   hosts: "{{ query('npuops.cluster.targets', 'survey') }}"

@@ -1,5 +1,10 @@
 ---
 # Is the cluster as planned, and is that enough? It changes nothing, and fails on drift. See docs/verifying.md.
+- name: Check the inventory and the selection
+  ansible.builtin.import_playbook: selection.yml
+  vars:
+    __npuops_playbook: verify
+
 - name: Read the workers' hardware
   ansible.builtin.import_playbook: detect.yml
 

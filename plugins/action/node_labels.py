@@ -6,13 +6,15 @@ import gc
 from typing import Any, ClassVar
 
 from ..module_utils.errors import NpuopsError
-from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.action import KEPT, ClusterAction
+from ..plugin_utils.internals import is_conditional, play_id
 from ..plugin_utils.labels import summary
 from ..plugin_utils.labels.apply import label_nodes
 from ..plugin_utils.labels.assess import Planner
 from ..plugin_utils.labels.cluster import Cluster
 from ..plugin_utils.labels.hosts import read_hosts
-from ..plugin_utils.targets import play_scope, within_limit
+from ..plugin_utils.other_groups import check_worker_groups
+from ..plugin_utils.targets import has_cluster_hosts, play_scope, within_limit
 
 
 class ActionModule(ClusterAction):
@@ -30,10 +32,13 @@ class ActionModule(ClusterAction):
                 "Check the file given with -i, and any warning above that it could not be parsed.",
             )
         scope = (play_scope if args["scope"] == "play" else within_limit)(self.task_vars)
+        check_worker_groups(self.task_vars["groups"])
         plans = []
         if any(host.name in scope for host in hosts):
             cluster = Cluster(self.api, self.say)
             plans = label_nodes(cluster, Planner(cluster, hosts), scope, self.check_mode)
+        elif args["scope"] == "play" and not has_cluster_hosts(self.task_vars):
+            raise NpuopsError("--limit leaves out every master and worker", "Add those that are to be labelled.")
 
         changes, problems = summary.changes(plans), summary.problems(plans)
         lines = summary.report(plans, self.check_mode)
@@ -42,7 +47,7 @@ class ActionModule(ClusterAction):
             "changes": changes,
             "findings": [{**finding._asdict(), "hosts": names} for finding, names in summary.findings(plans).items()],
             "plugins_to_restart": [name for plan in plans for name in plan.plugins_to_restart],
-            "problems": problems,
+            "problems": self._problems_due(problems) if args["scope"] == "play" else problems,
         }
         self.keep_outcome("worker_labels", bool(changes), lines, problems)
         if self._task.diff:
@@ -50,3 +55,19 @@ class ActionModule(ClusterAction):
         if not self.kept("summary_follows"):
             self.say("\n".join(lines))
         return result
+
+    def _problems_due(self, problems: list[str]) -> list[str]:
+        """Return the problems to fail on now. A failure ends a `serial` play, so they wait for its last batch."""
+        batch = set(self.task_vars["ansible_play_batch"])
+        others = [host for host in self.task_vars["ansible_play_hosts"] if host not in batch]
+        # Under a condition, no later batch may come to report them.
+        if not others or is_conditional(self):
+            return problems
+        name = f"label_batch_{play_id(self).replace('-', '')}"
+        self.keep(name, {"hosts": sorted(batch), "problems": problems})
+        earlier = [self.kept(name, host) for host in others if KEPT + name in self.variables_of(host)]
+        if {host for one in earlier for host in one["hosts"]}.issuperset(others):
+            return list(dict.fromkeys([*(line for one in earlier for line in one["problems"]), *problems]))
+        if problems:
+            self.say("Needs attention, and fails the play after its last batch:\n" + "\n".join(problems))
+        return []

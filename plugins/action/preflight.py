@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.inventory import check_inventory, etcd_hosts, masters
+from ..plugin_utils.inventory import check_inventory, check_one_name_each, etcd_hosts, masters
 
 _ROLES = ("etcd_tuning", "master_tuning", "worker_labels", "volcano_sizing")
 
@@ -14,7 +14,9 @@ class ActionModule(ClusterAction):
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         role, groups = args["role"], self.task_vars["groups"]
-        check_inventory(groups)
+        # A revert needs no workers, so a mistake in their groups must not hold it up.
+        if "revert" not in (self.kept("playbooks") or ()):
+            check_inventory(groups)
         self.settings(role)
         needs_hosts = {"master_tuning": masters(groups), "etcd_tuning": etcd_hosts(groups)}
         if not needs_hosts.get(role, True):
@@ -22,4 +24,6 @@ class ActionModule(ClusterAction):
                 f"{role} changes the masters, and the inventory has no host in the group `master`",
                 "List them, or set npuops_kubeconfig and select --tags worker_labels,volcano_sizing.",
             )
+        if role in needs_hosts:
+            check_one_name_each(groups, self.variables_of)
         return {}

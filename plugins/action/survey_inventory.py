@@ -13,14 +13,13 @@ from ..plugin_utils import inventory
 from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.labels import survey
 from ..plugin_utils.labels.hosts import read_hosts
-from ..plugin_utils.targets import surveyed_groups
 
 
 class ActionModule(ClusterAction):
     argument_spec: ClassVar[dict[str, Any]] = {"dest": {"type": "path", "required": True}}
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        groups = surveyed_groups(self.task_vars["groups"])
+        groups = inventory.surveyed_groups(self.task_vars["groups"])
         placed = {host.name: survey.place(host) for host in read_hosts(self, groups) if host.worker}
         roles = {"master": inventory.masters(groups), "etcd": inventory.members(groups, "etcd")}
         variables = {host: self._copied_variables(host) for host in (*inventory.members(roles, *roles), *placed)}

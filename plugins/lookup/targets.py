@@ -18,14 +18,13 @@ options:
       - V(coordinator) is the one host on which work for the whole cluster runs, without a connection to it.
         It is the first master, else the first worker, else the first etcd host, else C(localhost).
         An inventory of HTCondor hosts alone has none, unless C(npuops_kubeconfig) is set.
+      - V(anyone) is one host, whatever the inventory holds, for a check that must always run.
       - V(control_plane) is the masters and the etcd hosts.
       - V(etcd) is the group C(etcd), or else the masters.
       - V(volcano) is the coordinator, or nobody if C(--limit) leaves out every master of the inventory.
       - V(workers) is the group C(worker) and the product groups.
-      - V(detection) is the masters and workers to probe. Where C(worker_labels_detect) is false, that leaves out
-        hosts in a product group, and masters if C(npuops_kubeconfig) is set. It cannot be the first play of a run.
+      - V(detection) is the hosts that the collection's playbooks have chosen to probe, in an earlier play.
       - V(survey) is the workers, or in an inventory with none, all hosts but the control plane.
-      - V(probes), alone and in a task, is the hosts whose hardware the current host must read. It may be empty.
       - Any other term is the name of a group, which may be absent.
     type: list
     elements: str
@@ -53,21 +52,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleLookupError
-from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.lookup import LookupBase
-from ansible.template import Templar
 
 from ..module_utils.errors import NpuopsError
 from ..plugin_utils.targets import patterns
 
 
 class LookupModule(LookupBase):
-    _templar: Templar
-
     def run(self, terms: list[str], variables: Mapping[str, Any] | None = None, **kwargs: Any) -> list[str]:
-        variables = variables or {}
-        detect = boolean(self._templar.template(variables.get("worker_labels_detect", True)), strict=False)
         try:
-            return patterns(list(terms), variables, detect)
+            return patterns(list(terms), variables or {})
         except NpuopsError as error:
             raise AnsibleLookupError(str(error)) from error

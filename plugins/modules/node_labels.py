@@ -63,7 +63,9 @@ plugins_to_restart:
   type: list
   elements: str
 problems:
-  description: One line for each finding that fails the role, with its hosts.
+  description:
+    - One line for each finding that fails the role, with its hosts.
+    - With C(serial), the last batch returns those of all batches.
   returned: success
   type: list
   elements: str

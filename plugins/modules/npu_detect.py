@@ -49,6 +49,10 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+machine_ids:
+  description: The host's C(bootID) and C(machineID), where they can be read. Its Node reports the same ones.
+  returned: always
+  type: dict
 ansible_facts:
   description: The host's facts.
   returned: always
@@ -124,6 +128,7 @@ from functools import partial
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.machine import machine_ids
 from ..module_utils.npu.evidence import collect
 from ..module_utils.npu.facts import npu_facts
 from ..module_utils.npu.smi import find_npu_smi, run_npu_smi
@@ -144,7 +149,8 @@ def main() -> None:
     npu_smi = partial(run_npu_smi, program, module.params["timeout"]) if program else None
     facts = npu_facts(collect(module.params["sysfs_root"], npu_smi))
     machine = os.uname()
-    module.exit_json(ansible_facts={"npu": {**facts, "architecture": machine.machine, "host_name": machine.nodename}})
+    facts.update(architecture=machine.machine, host_name=machine.nodename)
+    module.exit_json(ansible_facts={"npu": facts}, machine_ids=machine_ids())
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from ansible.plugins.action import ActionBase, VariableLayer
 
 from ..module_utils.errors import NpuopsError
 from .host_python import python_fault
-from .internals import TaskVariables, unlogged
+from .internals import TaskVariables, VariableSources, unlogged
 from .inventory import host_variable, masters
 from .kube.access import open_api
 from .kube.api import KubeApi
@@ -60,8 +60,12 @@ class HostAction(ActionBase):
         return plain(self._templar.template(self.task_vars.get(name)))
 
     def variables_of(self, host: str) -> Mapping[str, Any]:
-        """Return the variables that this task would have on another host. Each call merges them again."""
-        return TaskVariables(self, host)
+        """Return the variables that this task would have on another host."""
+        return TaskVariables(self._variable_sources, host)
+
+    @cached_property
+    def _variable_sources(self) -> VariableSources:
+        return VariableSources(self)
 
     def keep(self, name: str, value: object) -> None:
         """Keep a value for later tasks of this run. Unlike a fact, it is never printed and reaches no fact cache."""

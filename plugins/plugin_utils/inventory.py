@@ -4,7 +4,7 @@ import difflib
 import ipaddress
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,9 @@ from ..module_utils.npu.products import GROUPS
 Groups = Mapping[str, Sequence[str]]
 
 ROLE_GROUPS = ("master", "worker")
+HTCONDOR_GROUPS = ("htcondor_manager", "htcondor_submit", "htcondor_execute")
+# With one of these, such as a jump host, the same address can lead to another machine.
+_ROUTE_VARIABLES = ("ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args")
 
 
 def members(groups: Groups, *names: str) -> list[str]:
@@ -34,6 +37,14 @@ def etcd_hosts(groups: Groups) -> list[str]:
 def workers(groups: Groups) -> list[str]:
     """A host in a product group is a worker without further listing."""
     return members(groups, "worker", *GROUPS)
+
+
+def surveyed_groups(groups: Groups) -> Groups:
+    """In a plain list of servers, all but the control plane are workers."""
+    if workers(groups):
+        return groups
+    control_plane = set(members(groups, "master", "etcd"))
+    return {**groups, "worker": [host for host in groups["all"] if host not in control_plane]}
 
 
 def declared_products(groups: Groups) -> dict[str, str]:
@@ -64,6 +75,26 @@ def check_inventory(groups: Groups) -> None:
         )
 
 
+def check_one_name_each(groups: Groups, variables_of: Callable[[str], Mapping[str, Any]]) -> None:
+    """Refuse a master or etcd host that is listed under two names. It would be counted and restarted twice."""
+    names: dict[tuple[str, ...], str] = {}
+    for host in members(groups, "master", "etcd"):
+        route = _route(host, variables_of(host))
+        if (first := names.setdefault(route, host)) != host:
+            raise NpuopsError(
+                f"{first} and {host} are one machine: both are reached at {route[0]}, port {route[1]}",
+                "List it under one name, which may be in several groups. Nothing was changed.",
+            )
+
+
+def _route(host: str, variables: Mapping[str, Any]) -> tuple[str, ...]:
+    def value(*names: str) -> str:
+        return next((str(found) for name in names if (found := host_variable(variables, host, name))), "")
+
+    address = _canonical(value("ansible_ssh_host", "ansible_host") or host)
+    return address, value("ansible_ssh_port", "ansible_port") or "22", *map(value, _ROUTE_VARIABLES)
+
+
 def _hosts_with_two_products(groups: Groups) -> list[str]:
     products: dict[str, set[str]] = defaultdict(set)
     for name, product in GROUPS.items():
@@ -83,7 +114,7 @@ def _misspelt_groups(groups: Groups) -> list[str]:
     for name in groups:
         if name in GROUPS or name in ROLE_GROUPS:
             continue
-        role = _squeeze(name).removesuffix("s")
+        role = squeeze(name).removesuffix("s")
         if role in ROLE_GROUPS and not groups.get(role) and not known.issuperset(members(groups, name)):
             faults.append(f"the group {name} is not used (did you mean {role}?)")
         meant = _products_spelt_like(name)
@@ -94,14 +125,14 @@ def _misspelt_groups(groups: Groups) -> list[str]:
 
 def _only_arranges(hosts: list[str], name: str, meant: list[str], groups: Groups, declared: Collection[str]) -> bool:
     """Whether a group merely gathers or divides product groups, as atlas_800t_a2_r1 under atlas_800t_a2 does."""
-    misspelt = [group for group in meant if _squeeze(group) == _squeeze(name)]
+    misspelt = [group for group in meant if squeeze(group) == squeeze(name)]
     within = set(members(groups, *misspelt)) if misspelt else declared
     return bool(hosts) and all(host in within for host in hosts)
 
 
 def _products_spelt_like(name: str) -> list[str]:
-    squeezed = _squeeze(name)
-    spellings = {_squeeze(group): group for group in GROUPS}
+    squeezed = squeeze(name)
+    spellings = {squeeze(group): group for group in GROUPS}
     if re.match(r"(atlas)?300(ipro|iduo|v)", squeezed):
         return ["atlas_310p"]  # these cards have the 310P, unlike the Atlas 300I that they are spelt like
     same = [group for spelling, group in spellings.items() if squeezed in (spelling, spelling.removeprefix("atlas"))]
@@ -112,7 +143,7 @@ def _products_spelt_like(name: str) -> list[str]:
     return same or cut_short or drawn_out or [spellings[spelling] for spelling in close]
 
 
-def _squeeze(name: str) -> str:
+def squeeze(name: str) -> str:
     return re.sub(r"[^a-z0-9]", "", name.lower())
 
 

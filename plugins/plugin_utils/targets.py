@@ -1,22 +1,19 @@
 """Which hosts each play runs on."""
 
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
-from ansible.module_utils.parsing.convert_bool import boolean
-
+from ..module_utils.errors import NpuopsError
 from . import inventory
 
 # An empty list is an error in `hosts`, and an absent group draws a warning.
 NOBODY = ["!all"]
-_DETECT = "worker_labels_detect"
+# Where detect.yml registers probe_plan's result.
+_PLAN = "__worker_labels_plan"
 
 
-def patterns(terms: list[str], variables: Mapping[str, Any], detect: bool) -> list[str]:
+def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
     """The hosts that the terms of the `targets` lookup stand for."""
-    if terms == ["probes"]:
-        return _probes(variables, detect)
     groups = variables["groups"]
     # While `hosts` is still a template, the play's hosts are all those within --limit.
     limit = set(variables["ansible_play_hosts_all"])
@@ -28,32 +25,40 @@ def patterns(terms: list[str], variables: Mapping[str, Any], detect: bool) -> li
         cluster = inventory.masters(groups) + inventory.workers(groups) + inventory.etcd_hosts(groups)
         if cluster:
             return allowed(cluster)[:1] or allowed(["localhost"])
-        pool = [name for name in groups if "condor" in name and groups[name]]
+        pool = inventory.members(groups, *inventory.HTCONDOR_GROUPS)
         return [] if pool and not _has_kubeconfig(variables) else ["localhost"]
+
+    def anyone() -> list[str]:
+        if not groups["all"] and variables.get("ansible_limit", "localhost") != "localhost":
+            # Ansible does not check --limit against an empty inventory, and no play could run to say so.
+            raise NpuopsError("The inventory is empty, so --limit matches no host", "Check the file given with -i.")
+        cluster = inventory.masters(groups) + inventory.workers(groups) + inventory.etcd_hosts(groups)
+        pool = inventory.members(groups, *inventory.HTCONDOR_GROUPS)
+        narrowed = allowed(groups["all"]) if variables.get("ansible_limit") else []
+        return (allowed(cluster + pool) or narrowed or ["localhost"])[:1]
+
+    def detection() -> list[str]:
+        if "hostvars" not in variables:  # --list-hosts and --syntax-check, which run no play
+            return allowed(inventory.masters(groups) + inventory.workers(groups))
+        plans = [variables["hostvars"][host].get(_PLAN, {}) for host in coordinator()]
+        return [probe["host"] for plan in plans for probe in plan.get("probes", ())]
 
     def volcano() -> list[str]:
         masters = inventory.masters(groups)
         return coordinator() if allowed(masters) or not masters else []
 
     special: dict[str, Callable[[], list[str]]] = {
+        "anyone": anyone,
         "coordinator": coordinator,
         "control_plane": lambda: allowed(inventory.masters(groups) + inventory.etcd_hosts(groups)),
         "volcano": volcano,
         "etcd": lambda: allowed(inventory.etcd_hosts(groups)),
         "workers": lambda: allowed(inventory.workers(groups)),
-        "detection": lambda: _to_detect(limit, variables, detect),
-        "survey": lambda: allowed(inventory.workers(surveyed_groups(groups))),
+        "detection": detection,
+        "survey": lambda: allowed(inventory.workers(inventory.surveyed_groups(groups))),
     }
     hosts = [host for term in terms for host in (special[term]() if term in special else groups.get(term, ()))]
     return list(dict.fromkeys(hosts)) or NOBODY
-
-
-def surveyed_groups(groups: inventory.Groups) -> inventory.Groups:
-    """In a plain list of servers, all but the control plane are workers."""
-    if inventory.workers(groups):
-        return groups
-    control_plane = set(inventory.members(groups, "master", "etcd"))
-    return {**groups, "worker": [host for host in groups["all"] if host not in control_plane]}
 
 
 def within_limit(variables: Mapping[str, Any]) -> set[str]:
@@ -63,25 +68,30 @@ def within_limit(variables: Mapping[str, Any]) -> set[str]:
 
 def play_scope(variables: Mapping[str, Any]) -> set[str]:
     """Whom a role labels in the user's own play: its hosts, or everyone if it has no master or worker."""
-    if not _has_cluster_hosts(variables):
+    if not has_cluster_hosts(variables):
         return within_limit(variables)
     # Hosts that dropped out count, since a Node is labelled without its host. Other batches have their own turn.
     other_batches = set(variables["ansible_play_hosts"]) - set(variables["ansible_play_batch"])
     return set(variables["ansible_play_hosts_all"]) - other_batches
 
 
-def _probes(variables: Mapping[str, Any], detect: bool) -> list[str]:
-    """Whose hardware the current host reads in the user's own play: its own, or that of all in `play_scope`."""
+def groups_within_limit(variables: Mapping[str, Any]) -> inventory.Groups:
+    limit = within_limit(variables)
+    return {name: [host for host in hosts if host in limit] for name, hosts in variables["groups"].items()}
+
+
+def groups_to_probe(variables: Mapping[str, Any]) -> inventory.Groups:
+    """Return the groups, with only the hosts whose hardware the current host may read in the user's own play."""
     here = variables["inventory_hostname"]
     own_groups = {group: [here] for group in variables["group_names"]}
     if inventory.masters(own_groups) or inventory.workers(own_groups):
-        return [here] if detect or _always_probed(own_groups, variables) else []
-    if here != variables["ansible_play_batch"][0] or _has_cluster_hosts(variables):
-        return []
-    return _to_detect(within_limit(variables), variables, detect)
+        return own_groups
+    if here != variables["ansible_play_batch"][0] or has_cluster_hosts(variables):
+        return {}
+    return groups_within_limit(variables)
 
 
-def _has_cluster_hosts(variables: Mapping[str, Any]) -> bool:
+def has_cluster_hosts(variables: Mapping[str, Any]) -> bool:
     groups = variables["groups"]
     return not {*inventory.masters(groups), *inventory.workers(groups)}.isdisjoint(variables["ansible_play_hosts_all"])
 
@@ -90,46 +100,4 @@ def _has_kubeconfig(variables: Mapping[str, Any]) -> bool:
     # Ansible offers hostvars from the second play on; until then only extra variables can be seen.
     if "npuops_kubeconfig" in variables or "hostvars" not in variables:
         return "npuops_kubeconfig" in variables
-    first_master = inventory.masters(variables["groups"])[:1]
-    return any("npuops_kubeconfig" in variables["hostvars"][host] for host in first_master or ["localhost"])
-
-
-def _to_detect(limit: set[str], variables: Mapping[str, Any], detect: bool) -> list[str]:
-    """`detect` is worker_labels_detect as the play sees it. False spares a look at each host's own."""
-    groups = variables["groups"]
-    hosts = [host for host in inventory.masters(groups) + inventory.workers(groups) if host in limit]
-    probed = _always_probed(groups, variables)
-    if detect:
-        probed |= _with_detection([host for host in hosts if host not in probed], variables)
-    return [host for host in dict.fromkeys(hosts) if host in probed]
-
-
-def _always_probed(groups: inventory.Groups, variables: Mapping[str, Any]) -> set[str]:
-    """Undeclared workers; and masters, whose host names may lead to their Nodes, if we log in to them anyway."""
-    masters = [] if _has_kubeconfig(variables) else inventory.masters(groups)
-    return {*masters, *inventory.workers(groups)} - inventory.declared_products(groups).keys()
-
-
-def _with_detection(hosts: list[str], variables: Mapping[str, Any]) -> set[str]:
-    """Merging a host's variables is slow, so one host answers for all whose value has the same sources."""
-    if "hostvars" not in variables:
-        return set(hosts)  # --list-hosts and --syntax-check, which run no play
-    hostvars = variables["hostvars"]
-    folders = {Path(variables["playbook_dir"])}
-    folders |= {path if path.is_dir() else path.parent for path in map(Path, variables["ansible_inventory_sources"])}
-    has_host_files = any((folder / "host_vars").exists() for folder in folders)
-    answers: dict[object, bool] = {}
-    detected = set()
-    for name in hosts:
-        host = hostvars._inventory.get_host(name)
-        sources = name if has_host_files or _DETECT in host.vars else tuple(group.name for group in host.groups)
-        answer = answers.get(sources)
-        if answer is None:
-            value = inventory.host_variable(hostvars[name], name, _DETECT)
-            answer = value is None or bool(boolean(value, strict=False))
-            # A template may come out differently on the next host.
-            if sources != name and "{" not in str(hostvars.raw_get(name).get(_DETECT)):
-                answers[sources] = answer
-        if answer:
-            detected.add(name)
-    return detected
+    return "npuops_kubeconfig" in variables["hostvars"]["localhost"]

@@ -112,6 +112,7 @@ def node(
     memory: str = "1Ti",
     address: str | None = None,
     labels: Mapping[str, str] | None = None,
+    boot_id: str = "",
 ) -> dict[str, Any]:
     """Return a ready Node, as a kubelet would register it."""
     size = {"cpu": cpu, "memory": memory, "pods": "110"}
@@ -124,7 +125,7 @@ def node(
             "allocatable": size,
             "addresses": [{"type": kind, "address": value} for kind, value in addresses.items() if value],
             "conditions": [{"type": "Ready", "status": "True"}],
-            "nodeInfo": {"architecture": arch, "operatingSystem": "linux"},
+            "nodeInfo": {"architecture": arch, "operatingSystem": "linux", "bootID": boot_id},
         },
     }
 

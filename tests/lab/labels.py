@@ -5,6 +5,8 @@ import re
 from tests.lab.api import Api
 
 MASTER = {"masterselector": "dls-master-node"}
+# What a worker gets even if it may have no NPU.
+ANY_WORKER = {"node-role.kubernetes.io/worker": "worker", "host-arch": "huawei-arm"}
 INFER = {"server-usage": "infer"}
 
 
@@ -39,7 +41,7 @@ BY_PRODUCT = {
 
 
 def worker(product: str | None = None, architecture: str = "arm64") -> dict[str, str]:
-    """All of a worker's labels in the 7.x table; with no product, those that every worker has."""
+    """All of a worker's labels in the 7.x table; with no product, those of every worker with an NPU."""
     return {
         "node-role.kubernetes.io/worker": "worker",
         "workerselector": "dls-worker-node",

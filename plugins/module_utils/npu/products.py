@@ -75,7 +75,7 @@ TABLES = {
     "7.x": PRODUCTS,
     "26": {
         **PRODUCTS,
-        "atlas_800t_a3": PRODUCTS["atlas_800t_a3"]._replace(accelerator_type="module-a3-16", inference=True),
+        "atlas_800t_a3": PRODUCTS["atlas_800t_a3"]._replace(accelerator_type="module-a3-16"),
     },
 }
 

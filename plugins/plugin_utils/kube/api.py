@@ -58,7 +58,7 @@ class KubeApi:
         self._dial = dial
         self._concurrency = concurrency
         self._idle: LifoQueue[http.client.HTTPConnection] = LifoQueue()
-        self.server = f"{credentials.server.scheme}://{credentials.server.netloc.rpartition('@')[2]}"
+        self.server = f"{credentials.server.scheme}://{credentials.server.netloc}"
 
     def connect(self) -> None:
         """Open the first connection now, with no second try, to learn whether this route works."""
@@ -128,15 +128,16 @@ class KubeApi:
         body: str | None = None,
         content_type: str = "application/json",
     ) -> bytes:
-        headers = {"Accept": accept, "Content-Type": content_type, "User-Agent": "npuops.cluster"}
+        headers = [("Accept", accept), ("Content-Type", content_type), ("User-Agent", "npuops.cluster")]
+        headers += self._credentials.impersonation
         if self._credentials.token:
-            headers["Authorization"] = f"Bearer {self._credentials.token}"
+            headers.append(("Authorization", f"Bearer {self._credentials.token}"))
         url = self._credentials.server.path.rstrip("/") + path + (f"?{urlencode(query)}" if query else "")
         # Reads and our patches state a result rather than a step, so sending one twice is harmless.
         for pause in _RETRY_PAUSES:
             time.sleep(pause)
             try:
-                status, reply = self._exchange(method, url, body and body.encode(), headers)
+                status, reply = self._exchange(method, url, (body or "").encode(), headers)
             except TimeoutError as error:
                 raise self._unreachable(error) from None
             except (OSError, http.client.HTTPException) as error:
@@ -150,13 +151,17 @@ class KubeApi:
                 break
         raise failure
 
-    def _exchange(self, method: str, url: str, body: bytes | str | None, headers: dict[str, str]) -> tuple[int, bytes]:
+    def _exchange(self, method: str, url: str, body: bytes, headers: list[tuple[str, str]]) -> tuple[int, bytes]:
         try:
             connection = self._idle.get_nowait()
         except Empty:
             connection = self._open()
         try:
-            connection.request(method, url, body, headers)
+            # One by one, because a header such as Impersonate-Group may repeat.
+            connection.putrequest(method, url)
+            for name, value in [*headers, ("Content-Length", str(len(body)))]:
+                connection.putheader(name, value.encode())
+            connection.endheaders(body or None)
             response = connection.getresponse()
             reply = response.read()
         except BaseException:
@@ -167,7 +172,14 @@ class KubeApi:
         return response.status, reply
 
     def _open(self) -> http.client.HTTPConnection:
-        stream = self._dial(self._credentials.address)
+        proxy = self._credentials.proxy
+        stream = self._dial(proxy.address if proxy else self._credentials.address)
+        if proxy:
+            try:
+                proxy.tunnel(stream, self._credentials.address)
+            except BaseException:
+                stream.close()
+                raise
         if self._credentials.server.scheme == "https":
             stream = self._credentials.tls.wrap_socket(stream, server_hostname=self._credentials.tls_name)
         stream.settimeout(_REPLY_SECONDS)
@@ -176,7 +188,8 @@ class KubeApi:
         return connection
 
     def _unreachable(self, error: Exception) -> ApiError:
-        return ApiError(0, f"The API server at {self.server} does not answer: {error}")
+        route = f" through the proxy {self._credentials.proxy}" if self._credentials.proxy else ""
+        return ApiError(0, f"The API server at {self.server} does not answer{route}: {error}")
 
 
 def _message(reply: bytes) -> str:

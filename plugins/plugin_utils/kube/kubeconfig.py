@@ -1,4 +1,4 @@
-"""A kubeconfig turned into an address, a TLS context and a token, with no key written to disk."""
+"""A kubeconfig turned into a route, a TLS context and an identity, with no key written to disk."""
 
 import base64
 import json
@@ -10,13 +10,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import SplitResult
 
 import yaml
 
 from ...module_utils.errors import NpuopsError
+from . import fields
+from .fields import FieldError
+from .proxy import Proxy
 
 _NEXT_STEP = "Check that `kubectl --kubeconfig FILE get nodes` works with it."
+_TOLD_TO_PROGRAM = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Credentials:
     tls: ssl.SSLContext
     tls_name: str
     token: str | None = field(repr=False)
+    impersonation: tuple[tuple[str, str], ...] = ()
+    proxy: Proxy | None = None
 
     @property
     def address(self) -> tuple[str, int]:
@@ -51,6 +57,8 @@ def parse_kubeconfig(content: bytes | str, origin: str, folder: Path | None) -> 
     try:
         cluster, user = _current(yaml.safe_load(content), origin)
         return _credentials(cluster, user, folder)
+    except FieldError as error:
+        raise NpuopsError(f"The kubeconfig {origin} {error}", error.next_step) from None
     except yaml.MarkedYAMLError as error:
         problem = f"is not valid YAML near line {error.problem_mark.line + 1 if error.problem_mark else 1}"
     except ssl.SSLError:
@@ -65,17 +73,30 @@ def parse_kubeconfig(content: bytes | str, origin: str, folder: Path | None) -> 
 
 
 def _current(config: dict[str, Any], origin: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    contexts, clusters, users = (
-        {entry["name"]: entry.get(kind) or {} for entry in config.get(f"{kind}s") or []}
-        for kind in ("context", "cluster", "user")
-    )
+    contexts = [entry["name"] for entry in config.get("contexts") or []]
     name = config.get("current-context") or (next(iter(contexts)) if len(contexts) == 1 else None)
     if name not in contexts:
         raise NpuopsError(
             f"The kubeconfig {origin} does not select one of its contexts ({', '.join(contexts) or 'it has none'})",
             "Choose the cluster with `kubectl --kubeconfig FILE config use-context NAME`.",
         )
-    return clusters[contexts[name]["cluster"]], users.get(contexts[name].get("user"), {})
+    context = _entry(config, "context", name)
+    user = _entry(config, "user", context["user"]) if context.get("user") else {}
+    return _entry(config, "cluster", context["cluster"]), user
+
+
+def _entry(config: dict[str, Any], kind: str, name: object) -> dict[str, Any]:
+    entries = [entry for entry in config.get(f"{kind}s") or [] if entry["name"] == name]
+    if not entries:
+        raise FieldError(f"is incomplete: it has no {kind} named {name}", _NEXT_STEP)
+    if any(entry != entries[0] for entry in entries):
+        raise FieldError(f"has different {kind}s named {name}", "Remove or rename all but one.")
+    # A line that is indented too little lands beside the section, not in it.
+    if misplaced := entries[0].keys() - {"name", kind}:
+        raise FieldError(f"has {' and '.join(sorted(misplaced))} beside `{kind}:`", f"Indent it under `{kind}:`.")
+    section: dict[str, Any] = entries[0].get(kind) or {}
+    fields.refuse_unknown(kind, section)
+    return section
 
 
 def _credentials(cluster: dict[str, Any], user: dict[str, Any], folder: Path | None) -> Credentials:
@@ -89,17 +110,26 @@ def _credentials(cluster: dict[str, Any], user: dict[str, Any], folder: Path | N
             return base64.b64decode(section[f"{key}-data"])
         return local(section[key]).read_bytes() if section.get(key) else b""
 
+    server, proxy, impersonation = fields.server_url(cluster), fields.proxy_url(cluster), fields.impersonation(user)
+    authority = b"" if cluster.get("insecure-skip-tls-verify") is True else pem(cluster, "certificate-authority")
     certificate, key = pem(user, "client-certificate"), pem(user, "client-key")
-    token = user.get("token") or (local(user["tokenFile"]).read_text() if user.get("tokenFile") else None)
-    if user.get("exec"):
-        issued = _run_credential_program(user["exec"], local("."))
+    token = local(user["tokenFile"]).read_text(encoding="utf-8-sig") if user.get("tokenFile") else user.get("token")
+    if user.get("token") and str(token).split() != user["token"].split():
+        raise FieldError("sets token and tokenFile to different tokens", "Remove one of them.")
+    if key and not certificate:
+        raise FieldError("has a client-key but no client-certificate", _NEXT_STEP)
+    # kubectl too runs the program only if there is no other login.
+    if user.get("exec") and not (token or certificate):
+        issued = _run_credential_program(user["exec"], local("."), cluster, authority)
         token = issued.get("token")
         certificate, key = (issued.get(name, "").encode() for name in ("clientCertificateData", "clientKeyData"))
+    if server.scheme == "http" and (token or certificate):
+        raise FieldError("has a login, but its server is http, which cannot carry one safely", "Use https.")
 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if cluster.get("insecure-skip-tls-verify") is True:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    elif authority := pem(cluster, "certificate-authority"):
+    elif authority:
         tls.load_verify_locations(cadata=authority.decode())
     else:
         tls.load_default_certs()
@@ -107,15 +137,31 @@ def _credentials(cluster: dict[str, Any], user: dict[str, Any], folder: Path | N
         with _as_path(certificate) as certificate_path, _as_path(key) as key_path:
             tls.load_cert_chain(certificate_path, key_path, password="")
 
-    server = urlsplit(cluster["server"] if "://" in cluster["server"] else f"https://{cluster['server']}")
-    if not server.hostname or server.port == 0:
-        raise ValueError
-    # A token with a line break inside would be quoted by the HTTP library's refusal.
-    return Credentials(server, tls, cluster.get("tls-server-name") or server.hostname, token and "".join(token.split()))
+    return Credentials(
+        server=server,
+        tls=tls,
+        tls_name=cluster.get("tls-server-name") or server.hostname or "",
+        # A token with a line break inside would be quoted by the HTTP library's refusal.
+        token="".join(token.split()) if token else None,
+        impersonation=impersonation,
+        proxy=Proxy.of(proxy) if proxy else None,
+    )
 
 
-def _run_credential_program(plugin: dict[str, Any], folder: Path) -> dict[str, Any]:
-    request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": {"interactive": False}}
+def _run_credential_program(
+    plugin: dict[str, Any], folder: Path, cluster: dict[str, Any], authority: bytes
+) -> dict[str, Any]:
+    if plugin.get("interactiveMode") == "Always":
+        raise FieldError("sets interactiveMode: Always, but Ansible has no terminal", fields.USE_A_SUPPORTED_LOGIN)
+    spec: dict[str, Any] = {"interactive": False}
+    if plugin.get("provideClusterInfo"):
+        extensions = {entry["name"]: entry["extension"] for entry in cluster.get("extensions") or []}
+        spec["cluster"] = {
+            **{name: cluster[name] for name in _TOLD_TO_PROGRAM if name in cluster},
+            "certificate-authority-data": base64.b64encode(authority).decode(),
+            "config": extensions.get("client.authentication.k8s.io/exec"),
+        }
+    request = {"apiVersion": plugin.get("apiVersion"), "kind": "ExecCredential", "spec": spec}
     environment = {entry["name"]: entry["value"] for entry in plugin.get("env") or []}
     reply = subprocess.run(
         [plugin["command"], *(plugin.get("args") or [])],

@@ -11,6 +11,7 @@ from .hosts import read_hosts
 from .mindcluster import MindCluster
 from .model import Finding, Host, Node, NodePlan
 from .pods import concerns_pods, respect_pods
+from .proof import wrong_machines
 from .wanted import PRODUCT_KEYS, agreed_labels, plan_node
 
 
@@ -29,10 +30,14 @@ class Planner:
         """A plan for each of the hosts that is named in `scope`."""
         hosts = [host for host in self._hosts if host.name in scope]
         nodes, matches = self._match(hosts)
+        node_of = {host: nodes[name] for host, name in matches.nodes.items()}
+        wrong = wrong_machines(self._hosts, node_of, self._cluster.api.server)
         plans = []
         for host in hosts:
-            if host.name in matches.nodes:
-                plans.append(plan_node(host, nodes[matches.nodes[host.name]], self._mindcluster))
+            if host.name in wrong:
+                plans.append(NodePlan(host, findings=[wrong[host.name]]))
+            elif host.name in node_of:
+                plans.append(plan_node(host, node_of[host.name], self._mindcluster))
             else:
                 kind = "no_node" if host.name in matches.absent else "ambiguous"
                 plans.append(NodePlan(host, findings=[Finding(kind, matches.problems[host.name], fails=True)]))
@@ -46,7 +51,7 @@ class Planner:
 
     def _match(self, hosts: Sequence[Host]) -> tuple[dict[str, Node], Matches]:
         """Read whole Nodes only if their addresses or their status can change the outcome."""
-        whole = any(map(_has_address, hosts))
+        whole = any(map(_has_address, hosts)) or any(host.machine_ids for host in self._hosts)
         while True:
             nodes = self._cluster.nodes(whole)
             matches = match_nodes(

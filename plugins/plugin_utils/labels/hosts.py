@@ -1,7 +1,7 @@
 """Each host as the inventory, its variables and this run's probe describe it."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
 
@@ -18,6 +18,11 @@ ROLE = "worker_labels"
 # Where the role's tasks register npu_detect's result.
 _PROBE = "__worker_labels_probe"
 _PER_HOST = ("worker_labels_detect", "worker_labels_force", "worker_labels_noded", "npuops_mindcluster_version")
+_PROBE_OPTIONS = {
+    "npu_smi": "worker_labels_npu_smi",
+    "sysfs_root": "worker_labels_sysfs_root",
+    "timeout": "worker_labels_npu_smi_timeout",
+}
 
 
 def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> list[Host]:
@@ -45,6 +50,7 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> li
                 declared=declared.get(name),
                 npu=npu,
                 probe_failure=_why_no_facts(probe) if npu is None and (probe or wants_probe) else None,
+                machine_ids=plain(probe.get("machine_ids")) if probe else None,
                 noded=_noded(name, settings["worker_labels_noded"]),
                 table=_table(name, settings["npuops_mindcluster_version"]),
                 force=settings["worker_labels_force"],
@@ -53,8 +59,22 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> li
     return hosts
 
 
-def _settings(host: str, variables: Mapping[str, Any]) -> Mapping[str, Any]:
-    given = {name: inventory.host_variable(variables, host, name) for name in _PER_HOST}
+def probes(action: HostAction, groups: inventory.Groups) -> list[dict[str, Any]]:
+    """Return the hosts of these groups whose hardware must be read, each with its options for npu_detect."""
+    workers, declared = inventory.workers(groups), inventory.declared_products(groups)
+    # A master's host name may lead to its Node, and without a kubeconfig we log in to it anyway.
+    always = {*workers, *([] if action.variable("npuops_kubeconfig") else inventory.masters(groups))} - declared.keys()
+    chosen = []
+    for name in dict.fromkeys(inventory.masters(groups) + workers):
+        variables = action.variables_of(name)
+        if _settings(name, variables)["worker_labels_detect"] or name in always:
+            settings = _settings(name, variables, _PROBE_OPTIONS.values())
+            chosen.append({"host": name, **{option: settings[one] for option, one in _PROBE_OPTIONS.items()}})
+    return chosen
+
+
+def _settings(host: str, variables: Mapping[str, Any], names: Collection[str] = _PER_HOST) -> Mapping[str, Any]:
+    given = {name: inventory.host_variable(variables, host, name) for name in names}
     try:
         return _validated(json.dumps(given, default=str))
     except NpuopsError as error:
@@ -71,7 +91,7 @@ def _probes(host: str, variables: Mapping[str, Any]) -> dict[str, Mapping[str, A
     if _PROBE not in variables:
         return {}
     probe = variables[_PROBE]
-    return {result["item"]: result for result in probe["results"]} if "results" in probe else {host: probe}
+    return {result["item"]["host"]: result for result in probe["results"]} if "results" in probe else {host: probe}
 
 
 def _why_no_facts(probe: Mapping[str, Any] | None) -> str:

@@ -20,6 +20,7 @@ class Host:
     # The `npu` fact from this run, or why there is none although it was wanted.
     npu: Mapping[str, Any] | None = None
     probe_failure: str | None = None
+    machine_ids: Mapping[str, str] | None = None
     # None follows the cluster.
     noded: bool | None = None
     table: str | None = None
@@ -37,15 +38,25 @@ class Node:
     architecture: str | None
     aliases: tuple[str, ...] = ()
     version: str = ""
+    # The parts of the object that `is_same_machine` reads.
+    machine: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, node: Mapping[str, Any]) -> Node:
         """From a Node object, whole or metadata alone."""
         metadata = node["metadata"]
         labels = metadata.get("labels") or {}
-        reported = node.get("status", {}).get("nodeInfo", {}).get("architecture")
-        architecture = labels.get("kubernetes.io/arch") or reported or None
-        return cls(metadata["name"], labels, architecture, tuple(node_aliases(node)), metadata["resourceVersion"])
+        status = node.get("status", {})
+        reported = status.get("nodeInfo", {})
+        ready = [condition for condition in status.get("conditions") or () if condition["type"] == "Ready"]
+        return cls(
+            name=metadata["name"],
+            labels=labels,
+            architecture=labels.get("kubernetes.io/arch") or reported.get("architecture") or None,
+            aliases=tuple(node_aliases(node)),
+            version=metadata["resourceVersion"],
+            machine={"status": {"nodeInfo": reported, "conditions": ready}},
+        )
 
 
 class Finding(NamedTuple):

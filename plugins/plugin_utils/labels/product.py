@@ -17,6 +17,8 @@ class Verdict:
     products: tuple[str, ...] = ()
     generation: str | None = None
     findings: list[Finding] = field(default_factory=list)
+    # None if neither a declaration nor the hardware tells.
+    has_npus: bool | None = True
 
     @property
     def conflict(self) -> bool:
@@ -30,7 +32,7 @@ def judge(host: Host, architecture: str) -> Verdict:
         verdict = _detect(host.npu, architecture)
     else:
         message = f"its product is unknown, because {host.probe_failure}. Correct that, or put it in a product group."
-        verdict = Verdict(findings=[Finding("undetected", message, fails=True)])
+        verdict = Verdict(findings=[Finding("undetected", message, fails=True)], has_npus=None)
     if host.npu:
         verdict.findings += [Finding("hardware", f"{message}.") for message in _messages(host.npu, *_CHIP_TROUBLE)]
     return verdict
@@ -81,10 +83,10 @@ def _detect(npu: Mapping[str, Any], architecture: str) -> Verdict:
         message = f"{'; '.join(broken)}. The labels that depend on this are left as they are. Check the host."
         findings.append(Finding("undetected", message, fails=True))
     if not npu["products"] and broken:
-        return Verdict(findings=findings)
+        return Verdict(findings=findings, has_npus=True if npu["chip_count"] else None)
     if not npu["products"] and not npu["chip_count"]:
-        message = f"{'; '.join(_messages(npu, 'no_npu'))}. Any NPU labels are left as they are."
-        return Verdict(findings=[Finding("no_npu", message)])
+        message = f"{'; '.join(_messages(npu, 'no_npu'))}. It needs no workerselector. Product labels stay as found."
+        return Verdict(findings=[Finding("no_npu", message)], has_npus=False)
     if not fitting:
         message = f"its {_describe(npu)} on {architecture} fit no product in MindCluster's label table."
         return Verdict((), generation, [*findings, Finding("unknown_product", message, generation in ACCELERATORS)])

@@ -6,10 +6,11 @@ from functools import cache
 from ...module_utils.npu.products import ACCELERATORS, ARM, TABLES, X86, Product
 from .mindcluster import MindCluster
 from .model import Changes, Finding, Host, Node, NodePlan
+from .ownership import WORKER_ROLE, is_device_plugins, is_foreign
 from .product import Verdict, choose_from, judge
 
 MASTER_LABELS = {"masterselector": "dls-master-node"}
-WORKER_LABELS = {"node-role.kubernetes.io/worker": "worker", "workerselector": "dls-worker-node"}
+WORKER_LABELS = {WORKER_ROLE: "worker", "workerselector": "dls-worker-node"}
 HOST_ARCH = {ARM: "huawei-arm", X86: "huawei-x86"}
 PRODUCT_KEYS = ("accelerator", "accelerator-type", "server-usage", "servertype")
 _CONTROL_PLANE_ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
@@ -41,17 +42,25 @@ def plan_node(host: Host, node: Node, mindcluster: MindCluster) -> NodePlan:
         plan.products, plan.findings = verdict.products, verdict.findings
         if verdict.conflict:
             return plan
-        wanted |= {**WORKER_LABELS, "host-arch": HOST_ARCH[node.architecture]}
+        wanted |= {WORKER_ROLE: WORKER_LABELS[WORKER_ROLE], "host-arch": HOST_ARCH[node.architecture]}
         wanted |= _npu_labels(plan, verdict, mindcluster)
-        if host.noded is not None or mindcluster.has_noded:
-            wanted["nodeDEnable"] = None if host.noded is False else "on"
+        wanted |= _daemon_labels(plan, verdict, mindcluster)
     elif host.worker is False:
         wanted |= dict.fromkeys([*WORKER_LABELS, "host-arch", "nodeDEnable", *PRODUCT_KEYS])
 
     for key, value in wanted.items():
         if node.labels.get(key) == value:
             continue
-        if not _written_by_device_plugin(key, node.labels):
+        if is_foreign(key, node.labels):
+            # No component reads the role's value, so KubeKey's empty one serves as well as ours.
+            if value is not None and key != WORKER_ROLE:
+                message = (
+                    f"conflict: it needs {key}={value}, but has {key}={node.labels[key]}, which is not "
+                    f"MindCluster's and is kept. If nothing uses that, run `kubectl label node NAME {key}-` "
+                    "and run again."
+                )
+                plan.findings.append(Finding("foreign", message, fails=True))
+        elif not is_device_plugins(key, node.labels):
             plan.changes[key] = value
         elif value is not None or (host.worker and key == "accelerator-type"):
             message = (
@@ -102,11 +111,15 @@ def _npu_labels(plan: NodePlan, verdict: Verdict, mindcluster: MindCluster) -> C
     return labels
 
 
-def _written_by_device_plugin(key: str, labels: Mapping[str, str]) -> bool:
-    value = labels.get(key)
-    return value is not None and (
-        (key == "servertype" and value != "soc")
-        or (key == "accelerator-type" and value == "card-910b-infer")
-        # From 26.1 on it writes both of these.
-        or (key == "accelerator" and "huawei.com/driver.version" in labels)
-    )
+def _daemon_labels(plan: NodePlan, verdict: Verdict, mindcluster: MindCluster) -> Changes:
+    """Return the labels that bring NodeD and the NPU exporter to a Node, and that make Volcano expect NodeD there."""
+    noded = plan.host.noded
+    labels: Changes = {"nodeDEnable": None} if noded is False else {}
+    if verdict.has_npus:
+        labels["workerselector"] = WORKER_LABELS["workerselector"]
+        if noded or (noded is None and mindcluster.has_noded):
+            labels["nodeDEnable"] = "on"
+    # The SoC board has no NPU on PCI, so finding none there proves nothing.
+    elif verdict.has_npus is False and plan.present.get("servertype") != "soc":
+        labels |= {"workerselector": None, "nodeDEnable": None}
+    return labels

@@ -23,7 +23,7 @@ def node_findings(plan: NodePlan, node: Json) -> Iterator[Finding]:
             text = f"The label {key} is {present}, and should be {wanted or 'absent'}"
         yield Finding(DRIFT, "labels", f"{text}. Run site.yml.", where)
     for kind, message, fails in plan.findings:
-        level = FAULT if kind == "undetected" else DRIFT if fails or kind == "kept" else WARNING
+        level = FAULT if kind in ("undetected", "other_cluster") else DRIFT if fails or kind == "kept" else WARNING
         subject = "NPUs" if kind in _ABOUT_HARDWARE else "labels"
         yield Finding(level, subject, message[:1].upper() + message[1:], where)
     status = node.get("status", {})

@@ -1,16 +1,23 @@
 ---
 # As detect.yml, for a play whose hosts we did not choose: a worker reads its own NPUs if it must,
 # and a play with no cluster host reads every worker's.
+- name: Choose the hosts to read
+  npuops.cluster.probe_plan:
+  register: __worker_labels_plan
+  tags: worker_labels
+
 - name: Read the NPUs
   npuops.cluster.npu_detect:
-    npu_smi: "{{ hostvars[item].worker_labels_npu_smi | default(worker_labels_npu_smi) }}"
-    sysfs_root: "{{ hostvars[item].worker_labels_sysfs_root | default(worker_labels_sysfs_root) }}"
-    timeout: "{{ hostvars[item].worker_labels_npu_smi_timeout | default(worker_labels_npu_smi_timeout) }}"
-  loop: "{{ query('npuops.cluster.targets', 'probes') }}"
-  delegate_to: "{{ item }}"
+    npu_smi: "{{ item.npu_smi }}"
+    sysfs_root: "{{ item.sysfs_root }}"
+    timeout: "{{ item.timeout }}"
+  loop: "{{ __worker_labels_plan.probes | default([]) }}"
+  loop_control:
+    label: "{{ item.host }}"
+  delegate_to: "{{ item.host }}"
   delegate_facts: true
   become: true
-  timeout: "{{ 2 * worker_labels_npu_smi_timeout | int + 120 }}"
+  timeout: "{{ 2 * item.timeout + 120 }}"
   register: __worker_labels_probe
   ignore_errors: true
   ignore_unreachable: true

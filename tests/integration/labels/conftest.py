@@ -1,3 +1,4 @@
+import json
 import sys
 
 import pytest
@@ -16,7 +17,7 @@ class Fleet:
         self.groups = {}
         self.variables = {"npuops_kubeconfig": str(server.kubeconfig)}
 
-    def add(self, name, *groups, hardware=None, labels=None, arch=None, registered=True, **variables):
+    def add(self, name, *groups, hardware=None, labels=None, arch=None, registered=True, boot_id="", **variables):
         """A host without hardware is unreachable."""
         hardware = npus.HARDWARE.get(hardware, hardware)
         if hardware:
@@ -34,7 +35,7 @@ class Fleet:
             self.groups.setdefault(group, {"hosts": {}})["hosts"][name] = {**reach, **variables}
         if registered:
             arch = arch or (hardware.architecture if hardware else "arm64")
-            self.server.add_nodes([node(name, arch=arch, labels=labels)])
+            self.server.add_nodes([node(name, arch=arch, labels=labels, boot_id=boot_id)])
 
     @property
     def inventory(self):
@@ -42,6 +43,12 @@ class Fleet:
 
     def run(self, *arguments, playbook="worker_labels.yml", inventory=None, **variables):
         return ansible.playbook(playbook, *arguments, inventory=inventory or self.inventory, variables=variables)
+
+    def verify(self, **variables):
+        """The findings of verify.yml, as (level, hosts, text)."""
+        self.run(playbook="verify.yml", verify_report_dir=str(self.folder), **variables)
+        findings = json.loads((self.folder / "verify.json").read_text())["findings"]
+        return [(finding["level"], finding["where"], finding["text"]) for finding in findings]
 
     def nodes(self):
         return {item["metadata"]["name"]: item for item in self.server.api.get("/api/v1/nodes")["items"]}

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
-from tests.lab.labels import INFER, MASTER, worker
+from tests.lab.labels import ANY_WORKER, INFER, MASTER, worker
 from tests.lab.npus import HARDWARE, add_pci_device
 
+OLD = "3.6"
 ASCEND_910 = {"accelerator": "huawei-Ascend910"}
 DECLARED = {product: worker(product, hardware.architecture) for product, hardware in HARDWARE.items()}
 
@@ -87,7 +88,9 @@ def test_the_inputs_that_ascend_deployer_mislabels(fleet):
 
 def test_bad_hosts_are_listed_and_hold_up_nobody(fleet, tmp_path):
     old_python = tmp_path / "python2"
-    old_python.write_text("#!/bin/sh\necho 'SyntaxError: future feature annotations is not defined' >&2; exit 1\n")
+    old_python.write_text(
+        f"#!/bin/sh\n[ $1 = --version ] && echo Python {OLD}.5 && exit\necho SyntaxError >&2; exit 1\n"
+    )
     old_python.chmod(0o755)
     full = HARDWARE["atlas_800_full"]
     stale = {"accelerator": "huawei-Ascend310", "team": "a"}
@@ -105,21 +108,22 @@ def test_bad_hosts_are_listed_and_hold_up_nobody(fleet, tmp_path):
     run = fleet.run().failed()
     assert fleet.labels() == {
         "away": worker("atlas_800t_a2"),
-        "away-undeclared": worker() | stale,
+        "away-undeclared": ANY_WORKER | stale,
         "good": worker("atlas_310p"),
         "other-chip": stale,
         "other-arch": {},
         "trusted": worker("atlas_800t_a2"),
-        "old": worker(),
+        "old": ANY_WORKER,
         **dict.fromkeys(["hanging", "lost-four", "four-left"], worker("atlas_800_full")),
     }
     assert "trusted" not in run.recap
+    assert f"old: Its {old_python} is Python {OLD}, which is too old" in run.text.partition("PLAY [Label the")[0]
     for said in (
         "away: taken as declared, but unverified: the host is unreachable",
         "away-undeclared: its product is unknown, because the host is unreachable",
         "other-chip: conflict: it is declared as atlas_800t_a2, but its 4 310P chips fit atlas_310p",
         "other-arch: conflict: it is declared as atlas_800t_a2, but its Node is amd64",
-        "old: its product is unknown, because npu_detect cannot run on it (Its Python is missing, or too old",
+        f"old: its product is unknown, because npu_detect cannot run on it (Its {old_python} is Python {OLD}",
         "hanging: taken as declared, but unverified: `npu-smi info` hung",
         "lost-four: the driver has lost 4 of the 8 chips",
     ):
@@ -128,12 +132,12 @@ def test_bad_hosts_are_listed_and_hold_up_nobody(fleet, tmp_path):
 
 def test_the_table_and_noded_follow_what_is_deployed(fleet):
     fleet.variables["worker_labels_detect"] = False
-    fleet.add("a3", "atlas_800t_a3")
+    fleet.add("a3", "atlas_800t_a3", labels=worker("atlas_800i_a3"))
     fleet.add("a2", "atlas_800t_a2", worker_labels_noded=False, labels={"nodeDEnable": "on"})
     fleet.add_daemon_set("noded", "noded:v26.0.0")
     fleet.add_daemon_set("ascend-device-plugin-daemonset", "registry.example:5000/ascend-k8sdeviceplugin:v26.0.1")
     fleet.run().succeeded()
-    as_of_26 = {"a3": worker("atlas_800i_a3") | {"nodeDEnable": "on"}, "a2": worker("atlas_800t_a2")}
+    as_of_26 = {"a3": worker("a200t_a3_box8") | {"nodeDEnable": "on"}, "a2": worker("atlas_800t_a2")}
     assert fleet.labels() == as_of_26
 
     fleet.add_daemon_set("ascend310p-device-plugin-daemonset", "ascend-k8sdeviceplugin:latest")

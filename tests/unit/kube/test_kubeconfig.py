@@ -86,3 +86,58 @@ def test_a_bad_file_is_named_and_never_quoted(tmp_path, content, message):
         read(tmp_path, content)
     assert str(tmp_path) in str(refusal.value)
     assert SECRET not in str(refusal.value)
+
+
+def with_cluster(**fields):
+    config = kubeconfig()
+    config["clusters"][0]["cluster"] |= {name.replace("_", "-"): value for name, value in fields.items()}
+    return config
+
+
+@pytest.mark.parametrize(
+    ("config", "named"),
+    [
+        (kubeconfig({"auth-provider": {"name": "oidc", "config": {"id-token": SECRET}}}), "auth-provider"),
+        (kubeconfig({"username": "admin", "password": SECRET}), "password and username"),
+        (kubeconfig({"token": SECRET, "act-as": "viewer"}), "act-as"),
+        (kubeconfig({"token": SECRET, "as-groups": ["viewers"]}), "as-groups without `as`"),
+        (kubeconfig({"token": SECRET, "as": "viewer", "as-groups": "viewers"}), "wrong type in as-groups"),
+        (kubeconfig({"token": SECRET, "as": "a\nb"}), "wrong type in as"),
+        (kubeconfig({"token": SECRET, "tokenFile": "config"}), "token and tokenFile"),
+        (kubeconfig({"client-key-data": "AAAA"}), "no client-certificate"),
+        (kubeconfig({"exec": {"command": "true", "interactiveMode": "Always"}}), "interactiveMode"),
+        (kubeconfig(users=[]), "no user named admin"),
+        (kubeconfig(users=[{"name": "admin", "user": {"token": SECRET}, "as": "viewer"}]), "as beside `user:`"),
+        (kubeconfig(users=[{"name": "admin", "user": {"token": one}} for one in "ab"]), "different users named admin"),
+        (kubeconfig(server=f"https://admin:{SECRET}@192.0.2.1"), "user name in its server"),
+        (kubeconfig(server="tcp://192.0.2.1:6443"), "server that is not"),
+        (kubeconfig(server="http://192.0.2.1:8080"), "server is http"),
+        (with_cluster(proxy_url=f"socks5://me:{SECRET}@192.0.2.2:1080"), r"proxy-url .*\(socks5\)"),
+        (with_cluster(proxy_url="https://192.0.2.2"), r"proxy-url .*\(https\)"),
+        (with_cluster(proxy_url=f"{SECRET}:x@192.0.2.2:3128"), r"proxy-url .*\(malformed\)"),
+        (with_cluster(proxy="http://192.0.2.2"), "proxy in its cluster"),
+    ],
+)
+def test_a_field_that_cannot_be_honoured_is_refused_by_name(tmp_path, config, named):
+    with pytest.raises(NpuopsError, match=named) as refusal:
+        read(tmp_path, config)
+    assert SECRET not in str(refusal.value)
+
+
+def test_other_contexts_and_empty_fields_do_no_harm(tmp_path):
+    config = kubeconfig({"token": SECRET, "as-user-extra": {}, "auth-provider": None, "extensions": [{"name": "a"}]})
+    config["users"].append({"name": "old", "user": {"username": "admin", "password": "x"}})
+    assert read(tmp_path, config).token == SECRET
+
+
+def test_a_token_wins_over_a_credential_program_as_in_kubectl(tmp_path):
+    assert read(tmp_path, kubeconfig({"token": SECRET, "exec": {"command": "false"}})).token == SECRET
+
+
+def test_a_credential_program_is_told_the_cluster_if_it_asks(tmp_path):
+    script = (
+        "import json, os; server = json.loads(os.environ['KUBERNETES_EXEC_INFO'])['spec']['cluster']['server'];"
+        "print(json.dumps({'status': {'token': server}}))"
+    )
+    program = {"command": sys.executable, "args": ["-c", script], "provideClusterInfo": True}
+    assert read(tmp_path, kubeconfig({"exec": program})).token == "https://192.0.2.1:6443"

@@ -140,4 +140,4 @@ CLUSTER = {"master": ["m1", "m2"], "worker": ["w1"], "atlas_300t": ["w2", "w3"]}
 )
 def test_targets(groups, limit, term, hosts):
     variables = {"groups": groups, "ansible_play_hosts_all": limit.split()}
-    assert patterns([term], variables, detect=True) == hosts
+    assert patterns([term], variables) == hosts

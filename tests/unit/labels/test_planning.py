@@ -44,7 +44,8 @@ def test_no_state_of_the_hardware_changes_a_right_label(detect, product):
     for state in states:
         for driver in ("working", "failing", "absent"):
             npu = detect(replace(state, driver=driver))
-            assert plan(right, whole.architecture, npu=npu).changes == {}, state
+            gone = npu["status"] == "no_npu" and "servertype" not in right
+            assert plan(right, whole.architecture, npu=npu).changes == ({"workerselector": None} if gone else {}), state
             assert plan(right, whole.architecture, npu=npu, declared=product).changes == {}, state
 
 
@@ -98,6 +99,49 @@ def test_any_start_ends_at_the_table_plus_what_is_not_ours(stale, foreign, produ
     after = plan(stale | foreign, **host).after
     assert after == worker(product, host["architecture"]) | (MASTER if master else {}) | foreign
     assert plan(after, **host).changes == {}
+
+
+OTHERS = {
+    "accelerator": "nvidia-tesla-t4",
+    "accelerator-type": "card-a100",
+    "host-arch": "aarch64",
+    "masterselector": "mine",
+    "node-role.kubernetes.io/worker": "",
+    "nodeDEnable": "later",
+    "server-usage": "database",
+    "servertype": "blade",
+    "workerselector": "",
+}
+
+
+@given(
+    st.lists(st.sampled_from(OWNED)).map(dict),
+    st.lists(st.sampled_from(sorted(OTHERS.items())), min_size=1).map(dict),
+    st.sampled_from([None, *sorted(HARDWARE)]),
+    st.booleans(),
+)
+def test_a_foreign_value_stays_and_is_a_conflict_only_where_ours_is_needed(stale, foreign, product, force):
+    architecture = HARDWARE[product].architecture if product else "arm64"
+    host = {"declared": product, "worker": bool(product), "master": not product, "noded": True, "force": force}
+    needed = worker(product, architecture) | {"nodeDEnable": "on"} if product else MASTER
+    stale = dict(pair for pair in stale.items() if pair not in FOREIGN)
+    planned = plan(stale | foreign, architecture, **host)
+    assert foreign.items() <= planned.after.items()
+    blocked = (needed.keys() & foreign.keys()) - {"node-role.kubernetes.io/worker"}
+    conflicts = [finding.message.split("needs ")[1].split("=")[0] for finding in planned.findings if finding.fails]
+    assert sorted(conflicts) == sorted(blocked)
+    assert all(planned.after[key] == value for key, value in needed.items() if key not in foreign)
+
+
+@pytest.mark.parametrize("driver", ["absent", "failing"])
+def test_only_proof_of_an_npu_gives_workerselector_and_only_proof_of_none_takes_it(detect, driver):
+    npu, daemons = (
+        detect(replace(A2, cards=0, driver=driver)),
+        {"workerselector": "dls-worker-node", "nodeDEnable": "on"},
+    )
+    assert daemons.keys().isdisjoint(plan(npu=npu, noded=True).after)
+    kept = daemons.keys() & plan(daemons, npu=npu, noded=True).after.keys()
+    assert kept == (set() if driver == "absent" else set(daemons))
 
 
 def test_an_inventory_without_masters_or_workers_takes_neither_role_away():
@@ -155,7 +199,10 @@ def test_affinity_keeps_only_what_it_needs(terms, kept):
 
 def test_a_large_fleet_reads_short_and_still_names_every_bad_host():
     plans = [plan(name=f"npu{number}", declared="atlas_300i") for number in range(1250)]
-    plans += [plan({"accelerator": f"v{number}"}, name=f"odd{number}", declared="atlas_300i") for number in range(99)]
+    plans += [
+        plan({"accelerator": f"huawei-Ascend9{number}"}, name=f"odd{number}", declared="atlas_300i")
+        for number in range(99)
+    ]
     plans += [NodePlan(Host(Identity(f"bad{n}")), findings=[Finding("no_node", str(n), True)]) for n in range(99)]
     assert len(summary.diff(summary.changes(plans))) == 31
     assert len(summary.report(plans, check_mode=False)) == 3
