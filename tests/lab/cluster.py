@@ -27,7 +27,7 @@ from tests.lab import cgroups, downloads, node, volcano
 from tests.lab.ansible import BIN, QUIET, Controller
 from tests.lab.api import Api
 from tests.lab.host import Host
-from tests.lab.kubeadm import Kubeadm
+from tests.lab.kubeadm import ETCDCTL, Kubeadm
 from tests.lab.spec import LabError, Spec
 from tests.lab.waiting import wait_for
 
@@ -167,9 +167,7 @@ class Lab:
         return self.masters[0].run("kubectl", *arguments, stdin=stdin)
 
     def etcdctl(self, *arguments: str, master: Host | None = None, stdin: str = "") -> str:
-        pki = "/etc/kubernetes/pki/etcd"
-        tls = [f"--cacert={pki}/ca.crt", f"--cert={pki}/healthcheck-client.crt", f"--key={pki}/healthcheck-client.key"]
-        return (master or self.masters[0]).run("/opt/etcd/etcdctl", *tls, *arguments, stdin=stdin)
+        return (master or self.masters[0]).run(*ETCDCTL, *arguments, stdin=stdin)
 
     def network(self) -> AbstractContextManager[None]:
         """Let this thread, and what it starts meanwhile, reach every node."""

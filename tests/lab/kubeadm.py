@@ -1,20 +1,29 @@
 """Form the cluster with kubeadm's own phases.
 
-Joining masters one by one takes half a minute each, so all of them run `kubeadm init` at once, with shared
-authorities and an etcd that knows its members from the start. Manifests and stored configuration are kubeadm's.
+`kubeadm join` takes half a minute for each master, so all of them run `kubeadm init` with shared authorities. etcd
+grows as it does under `kubeadm join`: the first member knows only itself, and each other knows those before it.
 """
 
 import json
 import shutil
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from tests.lab import downloads, images
 from tests.lab.host import Host
 from tests.lab.node import CRI_SOCKET
 from tests.lab.spec import Spec
+from tests.lab.waiting import wait_for
 
 AUTHORITIES = ("ca", "etcd/ca", "front-proxy-ca")
+_PKI = "/etc/kubernetes/pki/etcd"
+ETCDCTL = (
+    "/opt/etcd/etcdctl",
+    f"--cacert={_PKI}/ca.crt",
+    f"--cert={_PKI}/healthcheck-client.crt",
+    f"--key={_PKI}/healthcheck-client.key",
+)
 KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -43,9 +52,33 @@ class Kubeadm:
             self._copy(
                 master, *(f"{name}.{part}" for name in AUTHORITIES for part in ("crt", "key")), "sa.key", "sa.pub"
             )
-        members = ",".join(f"{member.name}=https://{member.address}:2380" for member in self._masters)
-        self._init(master, "phase", "etcd", "local", etcd_args={"initial-cluster": members})
-        self._init(master, "--skip-phases=preflight,etcd,addon")
+        rank = self._masters.index(master)
+        members = ",".join(f"{one.name}=https://{one.address}:2380" for one in self._masters[: rank + 1])
+        joining = {"initial-cluster": members, "initial-cluster-state": "existing"} if rank else {}
+        self._init(master, "phase", "etcd", "local", etcd_args=joining)
+        with ThreadPoolExecutor() as pool:
+            promoted = pool.submit(self._promote, self._add_learner(master)) if rank else None
+            self._init(master, "--skip-phases=preflight,etcd,addon")
+            if promoted:
+                promoted.result()
+
+    def _add_learner(self, master: Host) -> str:
+        """Return the new member's ID, once all the masters before it are voting members."""
+
+        def added() -> str | None:
+            voters = self._member("list").count(", false")
+            if voters < self._masters.index(master):
+                return None
+            reply = self._member("add", master.name, "--learner", f"--peer-urls=https://{master.address}:2380")
+            return reply.split()[1] if reply else None
+
+        return wait_for(f"etcd to take {master.name}", added, interval=0.5)
+
+    def _promote(self, member_id: str) -> None:
+        wait_for("an etcd learner to catch up", lambda: self._member("promote", member_id), interval=0.5)
+
+    def _member(self, *arguments: str) -> str:
+        return self._masters[0].run(*ETCDCTL, "member", *arguments, check=False)
 
     def prepare_worker(self, worker: Host) -> None:
         """Issue the kubelet's certificate directly, which spares the polling of a TLS bootstrap."""
