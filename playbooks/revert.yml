@@ -1,5 +1,15 @@
 ---
 # Puts back the flags, requests and HTCondor settings that site.yml replaced. Labels stay: jobs select on them.
+- name: Check the inventory and the variables
+  ansible.builtin.import_playbook: preflight.yml
+
+# First, because it needs no API, and may be what brings the API back.
+- name: Revert etcd and the API server
+  ansible.builtin.import_playbook: control_plane.yml
+  vars:
+    control_plane_revert: true
+    __npuops_summary_follows: true
+
 - name: Revert Volcano
   hosts: "{{ query('npuops.cluster.targets', 'volcano') }}"
   gather_facts: false
@@ -11,11 +21,6 @@
         tasks_from: revert
         apply: {tags: [volcano_sizing]}
       tags: [volcano_sizing]
-
-- name: Revert etcd and the API server
-  ansible.builtin.import_playbook: control_plane.yml
-  vars:
-    control_plane_revert: true
 
 - name: Revert the HTCondor pool
   ansible.builtin.import_playbook: revert_htcondor.yml

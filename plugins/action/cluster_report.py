@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.masking import masked
 from ..plugin_utils.verify import words
 from ..plugin_utils.verify.gather import gather
 from ..plugin_utils.verify.page import render_page
@@ -24,7 +25,7 @@ class ActionModule(ClusterAction):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        report = gather(self)
+        report = masked(gather(self))
         self.say(render_text(report))
         paths = {} if self.check_mode else _write(report, Path(args["directory"]).absolute())
         if paths:

@@ -1,22 +1,22 @@
 from __future__ import annotations
 
-import posixpath
-import uuid
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict
+from functools import cache
 from typing import Any, ClassVar
 
 from ..module_utils.errors import NpuopsError
 from ..module_utils.static_pod.edit import API_SERVER, ETCD
-from ..module_utils.static_pod.guards import QUOTA
 from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.control_plane import kubeadm, roll
+from ..plugin_utils.control_plane import kubeadm, one_cluster, roll, tuning
+from ..plugin_utils.control_plane.hosts import Host, read_host
 from ..plugin_utils.control_plane.kubeadm import Upkeep
-from ..plugin_utils.inventory import etcd_hosts, masters
+from ..plugin_utils.control_plane.revert import plan_revert
+from ..plugin_utils.control_plane.schedule import Schedule
+from ..plugin_utils.inventory import etcd_hosts, masters, some
+from ..plugin_utils.kube.api import ApiError
 from ..plugin_utils.sizing.load import load_plan
-from ..plugin_utils.sizing.plan import Plan
-from ..plugin_utils.static_pod.patcher import STABLE_SECONDS
-from ..plugin_utils.static_pod.request import Request, parse_request
+from ..plugin_utils.static_pod.request import Request
 
 Wanted = dict[str, dict[str, Request]]  # by host, then component
 
@@ -31,122 +31,121 @@ class ActionModule(ClusterAction):
         groups = self.task_vars["groups"]
         members = {API_SERVER: masters(groups), ETCD: etcd_hosts(groups)}
         self._members = {name: members[name] for name in roll.ROLES if name in args["components"]}
-        self._settings = {**self.settings("master_tuning"), **self.settings("etcd_tuning")}
-        if not any(self._members.values()):
-            raise NpuopsError("The inventory has no host in the group `master`", "List the masters there.")
-        hosts = [self._host(name) for name in self.task_vars["ansible_play_batch"]]
-        wanted, upkeep, lines = self._revert(hosts) if args["revert"] else self._tune(hosts)
-        first, second = roll.rounds(hosts, wanted)
+        self._lines: list[str] = []
+        self._problems: list[str] = []
+        hosts = self._hosts()
+        schedule = self._schedule(hosts, args["revert"])
+        wanted, upkeep = self._revert(hosts) if args["revert"] else self._tune(hosts)
+        first, second = map(schedule.in_play_order, roll.rounds(hosts, wanted))
+        steps = schedule.steps(first, second)
+        refusals = [] if args["revert"] else self._refusals(hosts, schedule)
         order = roll.describe(first + second, len(members[API_SERVER]))
         self.say(order)
-        if self.check_mode or not first + second:
-            lines.insert(0, order)
-        run_id = uuid.uuid4().hex
-        turns = [
-            self._turns(turns, run_id, args["revert"], pause) for turns, pause in self._paced(hosts, first, second)
-        ]
-        self.keep_outcome("control_plane_plan", bool(first + second), lines)
+        if ETCD in self._members:
+            self.keep("snapshot_planned", any(step["options"]["snapshot_dir"] for step in steps["turns"]))
+        shown = [order] if self.check_mode or not first + second else []
+        self.keep_outcome("control_plane_plan", bool(first + second), shown + self._lines, self._problems)
         return {
-            "turns": turns[0],
-            "late_turns": turns[1],
+            **steps,
+            "checks": refusals + steps["checks"],
             "kubeadm": asdict(upkeep),
+            "is_last_batch": schedule.is_last,
+            "problems": self._problems,
         }
 
-    def _host(self, name: str) -> roll.Host:
-        about = self.kept("static_pod_host", name)
-        if about["unsettled"]:
-            raise NpuopsError(f"{name}: another run is changing its static pods", "Let it finish, then run again.")
-        return roll.Host(name, self.kept("static_pods", name), about["etcd"] or {}, about["originals"])
+    def _hosts(self) -> list[Host]:
+        """Return the hosts of the whole play, and not only of this batch."""
+        hosts = [read_host(self, name) for name in self.task_vars["ansible_play_hosts"]]
+        if not any(map(self._components, hosts)):
+            raise NpuopsError(
+                f"No host of this play ({some([host.name for host in hosts])}) runs {' or '.join(self._members)}",
+                "List the masters in the group `master`, and run the play on that group.",
+            )
+        one_cluster.check_distinct({host.name: host.machine for host in hosts})
+        return hosts
 
-    def _components(self, host: roll.Host) -> list[str]:
+    def _components(self, host: Host) -> list[str]:
         return [name for name, hosts in self._members.items() if host.name in hosts]
 
-    def _tune(self, hosts: list[roll.Host]) -> tuple[Wanted, Upkeep, list[str]]:
+    def _schedule(self, hosts: list[Host], reverting: bool) -> Schedule:
+        names, batch = [host.name for host in hosts], list(self.task_vars["ansible_play_batch"])
+        taken = any(self.kept("snapshot_planned", name) for name in names[: names.index(batch[0])])
+        folders = (
+            {} if taken else {name: self.settings("etcd_tuning", name)["etcd_tuning_snapshot_dir"] for name in batch}
+        )
+        return Schedule(hosts, batch, reverting, self.settings("master_tuning")["npuops_settle_seconds"], folders)
+
+    def _refusals(self, hosts: list[Host], schedule: Schedule) -> list[dict[str, Any]]:
+        """Return a failing check for each missing manifest, so that it is reported beside the other hosts' refusals."""
+        refusals = []
+        for host in hosts:
+            for component in self._components(host):
+                names = [f"{roll.ROLES[component]}_{kind}" for kind in ("flags", "resources")]
+                overrides = {name: self.variable(name, host.name) for name in names}
+                if error := tuning.missing_manifest(host, component, hosts, overrides):
+                    refusals.append({**schedule.addressed(host), "refusal": [error.cause, error.next_step]})
+        return refusals
+
+    def _tune(self, hosts: list[Host]) -> tuple[Wanted, Upkeep]:
+        one_cluster.check_one_etcd((host.name, host.etcd.get("cluster_uid")) for host in hosts)
+        self._check_api(hosts)
         plan = load_plan(self)
         self.say(plan.table())
-        targets = {
-            host.name: [*filter(None, (plan.target(c, host.name) for c in self._components(host)))] for host in hosts
-        }
-        wanted = {
-            name: {target.component: parse_request(target.flags, target.resources) for target in own}
-            for name, own in targets.items()
-        }
+        wanted = {host.name: tuning.requests_of(plan, host, self._components(host)) for host in hosts}
         config_map = self.api.find(kubeadm.CONFIG_MAP)
         if config_map is None:
-            return wanted, Upkeep(), ["kubeadm does not manage this cluster: nothing is kept for it."]
-        extra_args, lines = self._common_flags(plan)
+            self._lines.append("kubeadm does not manage this cluster: nothing is kept for it.")
+            return wanted, Upkeep()
+        extra_args, self._lines = tuning.common_flags(plan, self._members)
         kubeadm.with_extra_args(config_map, extra_args)  # a damaged ConfigMap is refused before anything changes
         patches = {
             host.name: {
-                self._patch_path(name): kubeadm.resources_patch(host.manifest(name), request.resources)
+                host.patch_paths[name]: kubeadm.resources_patch(host.manifest(name), request.resources)
                 for name, request in wanted[host.name].items()
                 if request.resources
             }
             for host in hosts
         }
         if any(patches.values()):
-            option = f"{kubeadm.upgrade_option(plan.cluster.version)} {self._settings['npuops_kubeadm_patches_dir']}"
-            lines.append(f"Give `{option}` to every `kubeadm upgrade`, or it resets the requests.")
-        return wanted, Upkeep(write=patches, extra_args=extra_args), lines
+            folder = self.settings("master_tuning")["npuops_kubeadm_patches_dir"]
+            option = f"{kubeadm.upgrade_option(plan.cluster.version)} {folder}"
+            self._lines.append(f"Give `{option}` to every `kubeadm upgrade`, or it resets the requests.")
+        return wanted, Upkeep(write=patches, extra_args=extra_args)
 
-    def _common_flags(self, plan: Plan) -> tuple[kubeadm.ExtraArgs, list[str]]:
-        """kubeadm's configuration is one for all masters."""
-        common, lines = {}, []
-        for component in self._members:
-            each = [parse_request(target.flags, {}).flags for target in plan.targets if target.component == component]
-            names = dict.fromkeys(name for flags in each for name in flags)
-            same = [name for name in names if all(flags.get(name) == each[0].get(name) for flags in each)]
-            common[component] = {name: list(each[0][name]) for name in same}
-            lines += [
-                f"--{name} differs between hosts, so kubeadm upgrade will not keep it."
-                for name in names
-                if name not in same
-            ]
-        return common, lines
-
-    def _revert(self, hosts: list[roll.Host]) -> tuple[Wanted, Upkeep, list[str]]:
-        reverts = {host.name: roll.reverting(host, self._components(host)) for host in hosts}
-        reasons = [kept for requests, kept in reverts.values() if kept]
-        lines = [
-            f"etcd keeps its --{QUOTA}: {reason}. Shrink it with maintain_etcd.yml, and revert again."
-            for reason in reasons[:1]
-        ]
-        for line in lines:
+    def _revert(self, hosts: list[Host]) -> tuple[Wanted, Upkeep]:
+        """Plan from the hosts' own records, so that it works while the API is down."""
+        kubeadm_flags = cache(self._kubeadm_flags)
+        wanted: Wanted = {host.name: {} for host in hosts}
+        remove: dict[str, list[str]] = {host.name: [] for host in hosts}
+        staying, not_reverted = [], set()
+        for host in hosts:
+            for component in self._components(host):
+                revert = plan_revert(host, component, kubeadm_flags)
+                self._lines += revert.lines
+                self._problems += revert.problems
+                staying += revert.staying
+                if revert.request:
+                    wanted[host.name][component] = revert.request
+                if revert.skipped:
+                    not_reverted.add(component)
+                else:
+                    remove[host.name].append(host.patch_paths[component])
+        for line in self._lines:
             self.say(line)
-        in_play = set(self.task_vars["ansible_play_hosts"])
-        upkeep = Upkeep(
-            remove={host.name: [*map(self._patch_path, self._components(host))] for host in hosts},
-            # kubeadm's configuration still describes the masters that --limit leaves tuned.
-            restore=[name for name, members in self._members.items() if in_play.issuperset(members)],
-            keep=[QUOTA] if reasons else [],
-        )
-        return {name: requests for name, (requests, kept) in reverts.items()}, upkeep, lines
+        if self.variable("npuops_kubeconfig"):
+            with suppress(ApiError):
+                self._check_api(hosts)
+        restore = [name for name in self._members if name not in not_reverted]
+        nodes = [host.node_name for host in hosts if host.node_name]
+        return wanted, Upkeep(remove=remove, restore=restore, keep=staying, reverted_nodes=nodes)
 
-    def _patch_path(self, component: str) -> str:
-        return posixpath.join(self._settings["npuops_kubeadm_patches_dir"], kubeadm.patch_name(component))
+    def _check_api(self, hosts: list[Host]) -> None:
+        for host in filter(self._components, hosts):
+            one_cluster.check_api(self.api, host.name, host.node_name, host.machine, host.etcd)
 
-    def _paced(
-        self, hosts: list[roll.Host], first: list[roll.Turn], second: list[roll.Turn]
-    ) -> Iterable[tuple[list[roll.Turn], int]]:
-        """While no write gets through, and old kubelets keep killing the members, haste is the safer course."""
-        settle = self._settings["npuops_settle_seconds"]
-        return (first, 0 if roll.under_alarm(hosts) else settle), (second, settle)
-
-    def _turns(self, turns: list[roll.Turn], run_id: str, trusted: bool, pause: int) -> list[dict[str, Any]]:
-        more_batches = self.task_vars["ansible_play_hosts"][-1] not in self.task_vars["ansible_play_batch"]
-        first_etcd = next((turn for turn in turns if ETCD in turn.requests), None)
-        return [
-            {
-                "host": turn.host.name,
-                "requests": {turn.host.pods[name]["path"]: asdict(request) for name, request in turn.requests.items()},
-                "trusted": trusted,
-                "options": {
-                    "run_id": run_id,
-                    "queue": False,
-                    "keep_lock": turn is not turns[-1],
-                    "hold_seconds": max(STABLE_SECONDS, pause if more_batches or turn is not turns[-1] else 0),
-                    "snapshot_dir": self._settings["etcd_tuning_snapshot_dir"] if turn is first_etcd else None,
-                },
-            }
-            for turn in turns
-        ]
+    def _kubeadm_flags(self) -> kubeadm.ExtraArgs:
+        try:
+            config_map = self.api.find(kubeadm.CONFIG_MAP)
+        except NpuopsError:
+            return {}
+        return kubeadm.our_flags(config_map) if config_map else {}

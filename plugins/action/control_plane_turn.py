@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
+from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import HostAction
 from ..plugin_utils.static_pod.patcher import HostPods
 from ..plugin_utils.static_pod.request import Request
@@ -12,9 +13,12 @@ class ActionModule(HostAction):
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         turn = args["turn"]
+        if "refusal" in turn:
+            raise NpuopsError(*turn["refusal"])
         requests = {path: Request(**request) for path, request in turn.get("requests", {}).items()}
-        result = HostPods.of_roles(self, **turn.get("options", {})).patch(requests, trusted=turn.get("trusted", False))
-        lines = [f"{self.task_vars['inventory_hostname']}: {line}" for line in _story(result)]
+        pods = HostPods.of_roles(self, **turn.get("options", {}))
+        result = pods.patch(requests, turn.get("reverting", False), turn.get("peers"))
+        lines = [f"{self.host}: {line}" for line in _story(result)]
         if lines and not self.check_mode:
             self.say("\n".join(lines))
             earlier = self.kept("outcome_control_plane") or {"lines": []}
@@ -28,5 +32,6 @@ def _story(result: dict[str, Any]) -> list[str]:
         lines.append(f"saved an etcd snapshot as {result['snapshot']}")
     if "outage_seconds" in result:
         restarted = " and ".join(result["restarted"])
-        lines.append(f"restarted {restarted} in {result['outage_seconds']:g} s, and proved the new settings")
+        proof = "and proved the new settings" if result["served"] else "which waits for the other members"
+        lines.append(f"restarted {restarted} in {result['outage_seconds']:g} s, {proof}")
     return lines

@@ -1,8 +1,11 @@
 from __future__ import annotations
 
+import posixpath
 from typing import Any
 
 from ..plugin_utils.action import HostAction
+from ..plugin_utils.control_plane.kubeadm import patch_name
+from ..plugin_utils.control_plane.roll import ROLES
 from ..plugin_utils.static_pod.patcher import HostPods, component_manifests
 from ..plugin_utils.static_pod.request import running_process
 
@@ -10,12 +13,20 @@ from ..plugin_utils.static_pod.request import running_process
 class ActionModule(HostAction):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         host = HostPods.of_roles(self)
-        state = host.read()
+        patches_dir = self.settings("master_tuning", self.host)["npuops_kubeadm_patches_dir"]
+        patch_paths = {component: posixpath.join(patches_dir, patch_name(component)) for component in ROLES}
+        state = host.read(patches=list(patch_paths.values()))
         pods = {
             name: {"path": one.path, "content": one.text, "process": running_process(one, state["processes"])}
             for name, one in component_manifests(host.manifest_dir, state["pod_files"]).items()
         }
-        about_host = {key: state[key] for key in ("unsettled", "etcd", "originals")}
+        about_host = {
+            **{key: state[key] for key in ("unsettled", "etcd", "records", "api_server_serves", "machine")},
+            "running": [component for component, processes in state["processes"].items() if processes],
+            "node_name": (state["kubelet"] or {}).get("node_name"),
+            "manifest_dir": host.manifest_dir,
+            "patch_paths": patch_paths,
+        }
         self.keep("static_pods", pods)
-        self.keep("static_pod_host", {**about_host, "node_name": (state["kubelet"] or {}).get("node_name")})
+        self.keep("static_pod_host", about_host)
         return {"ansible_facts": host.facts}

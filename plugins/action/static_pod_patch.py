@@ -31,4 +31,4 @@ class ActionModule(HostAction):
 
     def api_hosts(self) -> list[str]:
         """The host's own cluster, even where the inventory's masters are another's."""
-        return list(dict.fromkeys([self.task_vars["inventory_hostname"], *super().api_hosts()]))
+        return list(dict.fromkeys([self.host, *super().api_hosts()]))

@@ -11,7 +11,7 @@ version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
   - A step of the roles C(npuops.cluster.master_tuning) and C(npuops.cluster.etcd_tuning), whose variables it reads.
-  - It needs the facts of M(npuops.cluster.static_pod_info) from every host of the play, and prints the plan.
+  - It needs M(npuops.cluster.static_pod_info) to have read every host of the play, and prints the plan.
 options:
   components:
     description: What to plan for.
@@ -39,8 +39,22 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+checks:
+  description: What M(npuops.cluster.control_plane_turn) checks before any host changes, for every host of the play.
+  returned: success
+  type: list
+  elements: dict
+is_last_batch:
+  description: Whether no batch of the play follows this one.
+  returned: success
+  type: bool
+problems:
+  description: What cannot be reverted. The role fails with these after it has done the rest.
+  returned: success
+  type: list
+  elements: str
 turns:
-  description: One for each host that has to change, in order, for M(npuops.cluster.control_plane_turn).
+  description: One for each host of this batch that has to change, in order.
   returned: success
   type: list
   elements: dict

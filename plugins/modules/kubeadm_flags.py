@@ -18,12 +18,17 @@ options:
     type: dict
     default: {}
   restore:
-    description: Components that get their recorded values back.
+    description: Components that get their recorded values back, unless a master still runs with ours.
     type: list
     elements: str
     default: []
   keep:
     description: Flags that O(restore) leaves as they are.
+    type: list
+    elements: str
+    default: []
+  reverted_nodes:
+    description: Masters that have just been reverted. Their mirror pods may still show our flags, and are ignored.
     type: list
     elements: str
     default: []
@@ -34,7 +39,7 @@ attributes:
     description: It only reads.
     support: full
   diff_mode:
-    description: It shows the configuration before and after.
+    description: It shows the flags that change.
     support: full
 """
 

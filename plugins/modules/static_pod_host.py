@@ -70,7 +70,7 @@ def run(operation: str, request: dict[str, Any], check_mode: bool) -> dict[str, 
             )
     store = Store(backup_dir)
     if operation == "read":
-        return read_host(manifest_dir, store, request["names"], running=request["wait"])
+        return read_host(manifest_dir, store, request["names"], request["wait"], request.get("patches", ()))
     edits = [Edit.from_json(edit) for edit in request.pop("edits", ())]
     turn = Turn(manifest_dir, store, edits, request.pop("peers", None), **request)
     if operation == "change":

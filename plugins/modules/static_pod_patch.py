@@ -15,6 +15,7 @@ description:
   - Before writing it refuses a flag or value that the component does not take, a request above its limit or beyond the
     Node's room, an etcd quota too close to a member's file, a second file for the same pod, a nearly full disk,
     and a restart that would cost etcd its quorum or stop the last healthy API server of several.
+  - It refuses to change or remove a flag that decides the component's identity or storage, such as C(data-dir).
   - After writing it proves that a new process serves with the new flags and CPU weight, and stays up for 10 seconds.
     Otherwise the host restores the old manifest by itself, even if the connection or the controller is gone.
   - Before etcd restarts it takes a snapshot and hands over leadership. An API server on the host that uses
@@ -62,7 +63,7 @@ attributes:
     description: It makes every check, and writes nothing.
     support: full
   diff_mode:
-    description: It shows the manifest before and after.
+    description: It shows the flags and resources that change.
     support: full
 """
 

@@ -43,7 +43,12 @@ class HostAction(ActionBase):
                 return {"changed": False, "failed": True, "msg": self.describe_failure(error)}
 
     def describe_failure(self, error: NpuopsError) -> str:
-        return f"{self.task_vars['inventory_hostname']}: {error}"
+        return f"{self.host}: {error}"
+
+    @property
+    def host(self) -> str:
+        """The host that the task acts on."""
+        return str(self._task.delegate_to or self.task_vars["inventory_hostname"])
 
     @property
     def check_mode(self) -> bool:
@@ -80,7 +85,10 @@ class HostAction(ActionBase):
         """Keep what one part of the run did, for the closing summary."""
         self.keep(f"outcome_{part}", {"changed": changed, "lines": list(lines), "problems": list(problems)})
 
-    def settings(self, role: str) -> dict[str, Any]:
+    def settings(self, role: str, host: str | None = None) -> dict[str, Any]:
+        """Return a role's variables as this task has them, here or on another host."""
+        if host and host != self.task_vars["inventory_hostname"]:
+            return role_settings(role, self.variables_of(host), lambda value: value)
         return role_settings(role, self.task_vars, self._templar.template)
 
     def execute(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
@@ -98,7 +106,7 @@ class HostAction(ActionBase):
         self._display.display(masked(text))
 
     def warn(self, text: str) -> None:
-        self._display.warning(masked(f"{self.task_vars['inventory_hostname']}: {text}"))
+        self._display.warning(masked(f"{self.host}: {text}"))
 
     def api_hosts(self) -> list[str]:
         """Whose admin.conf to use, best first: masters that are in the play have not failed yet."""

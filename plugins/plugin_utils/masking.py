@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 from ansible.module_utils.secrets import mask_secrets, register_secrets
 
 _SECRET_NAME = re.compile(r"(token|pass(word|wd|phrase)?|secret|credentials?|(api|access|secret)[-_]?key)$", re.I)
-_URL_CREDENTIALS = re.compile(r"://([^/\s]+)@")
+_URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)|(?:(?<=token=)|(?<=password=)|(?<=secret=))[^&,\s]+", re.I)
 # Masking these would hide ordinary words and numbers everywhere, and they protect nothing.
 _NOT_SECRET = re.compile(r"true|false|simple|.{0,3}", re.IGNORECASE)
 
@@ -21,9 +22,11 @@ def register(settings: Iterable[tuple[object, object]]) -> None:
 
 
 def masked(data: Any) -> Any:
-    """Return text or JSON data with every registered secret replaced, for output that does not pass through Ansible."""
+    """Return text or plain data with every registered secret replaced, for output that bypasses Ansible."""
+    if is_dataclass(data) and not isinstance(data, type):
+        return replace(data, **masked(vars(data)))
     if isinstance(data, dict):
         return {key: masked(value) for key, value in data.items()}
     if isinstance(data, list | tuple):
-        return [masked(item) for item in data]
+        return type(data)(map(masked, data))
     return mask_secrets(data) if isinstance(data, str) else data

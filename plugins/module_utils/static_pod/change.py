@@ -13,8 +13,7 @@ from . import files, guards, restart
 from .edit import API_SERVER, ETCD, Edit
 from .kubelet import Kubelet
 from .probes import passes
-from .proof import not_serving
-from .restart import NotProven
+from .proof import NotProven, OtherMember, not_serving
 from .store import Store
 
 
@@ -23,6 +22,8 @@ class Change:
     edits: Sequence[Edit]  # in the order they start
     store: Store
     start_timeout: float
+    # False while etcd has no quorum: a member can serve only when enough others have been repaired too.
+    must_serve: bool = True
     # By path, for the pods that served before the change: the kubelet's probes that they passed.
     serving: dict[str, list[str]] = field(default_factory=dict)
 
@@ -85,7 +86,7 @@ class Change:
         return f"undid an interrupted change of {names}"
 
     def _prove(self, edit: Edit, since: float) -> restart.Started:
-        return restart.prove(edit, self.serving.get(edit.path, []), since, self.start_timeout)
+        return restart.prove(edit, self.serving.get(edit.path, []), since, self.start_timeout, self.must_serve)
 
     def _undone(self, failure: NotProven, kubelet: Kubelet) -> NpuopsError:
         problems = self._undo(kubelet)
@@ -119,6 +120,13 @@ class Change:
         for edit in undone:
             try:
                 self._restore(edit, kubelet)
+            except OtherMember as failure:
+                problems.append(str(failure))
+                held = [other.path for other in undone if not other.file.exists()]
+                if held:
+                    # Kubelets would stop every pod that an empty cluster does not list. The journal stays.
+                    problems.append(f"{', '.join(held)} is kept out, with its backup in {self.store.directory}")
+                    return "; ".join(problems)
             except NotProven as failure:
                 problems.append(str(failure))
         self._clean_up(took_effect=len(undone) < len(self.edits))

@@ -12,31 +12,34 @@ from ..etcd.survey import Member, Survey
 from ..text import human_bytes
 from . import binary
 from .edit import API_SERVER, ETCD, Edit
+from .flags import go_integer
 from .kubelet import Kubelet
 from .probes import api_server_ready, readyz_url
+from .runtime import image_stores
 
 QUOTA = "quota-backend-bytes"
 _DEFAULT_QUOTA = 2 << 30
 _MOST_OF_QUOTA = 0.9
-_IMAGE_STORES = ("/var/lib/containerd", "/var/lib/docker", "/var/lib/containers")
+_DATABASE = "member/snap/db"
 
 
 def quota_problem(quota: str | None, file_size: int) -> str | None:
     """etcd compares its quota with the file's size, not with the data in it, and one alarm stops every write."""
-    limit = int(quota or 0) or _DEFAULT_QUOTA
+    limit = go_integer(quota) or _DEFAULT_QUOTA
     if limit < 0 or file_size <= limit * _MOST_OF_QUOTA:
         return None
     return f"a quota of {human_bytes(limit)} leaves too little room above a member's file of {human_bytes(file_size)}"
 
 
 def largest_database(flags: Mapping[str, str | None], survey: Survey | None) -> int:
-    local = Path(flags.get("data-dir") or os.devnull, "member/snap/db")
+    local = Path(flags.get("data-dir") or os.devnull, _DATABASE)
     return max([local.stat().st_size if local.is_file() else 0, *(m.size for m in (survey.members if survey else ()))])
 
 
 def check_quota(edit: Edit, survey: Survey | None) -> None:
     quota = edit.after.flags.get(QUOTA)
-    if edit.component == ETCD and quota != edit.before.flags.get(QUOTA):
+    # Only a revert brings back a $(VARIABLE), and its plan has read that.
+    if edit.component == ETCD and quota != edit.before.flags.get(QUOTA) and "$(" not in (quota or ""):
         problem = quota_problem(quota, largest_database(edit.before.flags, survey))
         if problem:
             raise NpuopsError(
@@ -56,8 +59,8 @@ def check_flags(edit: Edit) -> None:
 
 def check_disks(edits: Sequence[Edit], kubelet: Kubelet) -> None:
     """On a full disk the old pod runs on, but no new one starts, not even from the old manifest."""
-    stores = [store for store in _IMAGE_STORES if os.path.isdir(store)]
-    data = [edit.before.flags.get("data-dir") for edit in edits if edit.component == ETCD]
+    stores = image_stores(kubelet.image_socket)
+    data = [edit.data_dir for edit in edits]
     for path in filter(None, (str(kubelet.root), "/var/log/pods", *stores, *data)):
         free = read_disk(path).free
         if free < WAL_ROOM:
@@ -73,6 +76,21 @@ def check_disks(edits: Sequence[Edit], kubelet: Kubelet) -> None:
                 f"The disk of {store} is {used}% full, so the kubelet may delete the image while its pod is stopped",
                 f"Bring it under {kubelet.image_gc_percent}%.",
             )
+
+
+def check_data(edit: Edit) -> None:
+    """The next etcd must open the database that the running one has open."""
+    process = edit.process() if edit.component == ETCD else None
+    if process is None or "data-dir" not in process.flags or "$" in (edit.before.flags.get("data-dir") or ""):
+        return
+    in_use = Path(f"{process.path}/root/{process.flags['data-dir']}", _DATABASE)
+    on_host = Path(edit.data_dir or os.devnull, _DATABASE)
+    if not (in_use.exists() and on_host.exists() and in_use.samefile(on_host)):
+        raise NpuopsError(
+            f"etcd would not find its data after a restart: the database that it has open is not in "
+            f"{edit.data_dir or 'a hostPath volume'}",
+            f"Take a snapshot now. Then check the volume in {edit.path}, and what is mounted there.",
+        )
 
 
 def check_quorum(survey: Survey, member: Member | None) -> None:

@@ -12,6 +12,8 @@ from pathlib import Path
 from .logs import POD_LOGS
 from .process import Process, find_processes
 
+_DOCKER_SHIM, _CONTAINERD = "/var/run/dockershim.sock", "/run/containerd/containerd.sock"
+
 
 @dataclass(frozen=True)
 class Kubelet:
@@ -33,10 +35,27 @@ class Kubelet:
     @property
     def image_gc_percent(self) -> int:
         """How full the images' disk may be before unused images are deleted."""
+        return int(self._setting("image-gc-high-threshold", "imageGCHighThresholdPercent") or 85)
+
+    @property
+    def image_socket(self) -> str:
+        """Where it reaches the container runtime's image service."""
+        endpoint = self._setting("image-service-endpoint", "imageServiceEndpoint") or self._setting(
+            "container-runtime-endpoint", "containerRuntimeEndpoint"
+        )
+        # With neither set, a kubelet before 1.24 serves Docker's shim itself, and later ones use containerd.
+        default = _DOCKER_SHIM if Path(_DOCKER_SHIM).is_socket() else _CONTAINERD
+        return endpoint.removeprefix("unix://") if endpoint else default
+
+    def _setting(self, flag: str, key: str) -> str | None:
+        """A flag beats the drop-in files, the last of which beats the configuration file."""
         flags = self.process.flags
-        config = Path(f"{self.process.path}/root/{flags['config']}").read_bytes() if "config" in flags else b""
-        match = re.search(rb"""^[^#\n]*imageGCHighThresholdPercent["']?\s*:\s*(\d+)""", config, re.MULTILINE)
-        return int(flags.get("image-gc-high-threshold") or (match.group(1) if match else 85))
+        inside = f"{self.process.path}/root/"
+        files = [Path(inside + flags["config"])] if "config" in flags else []
+        files += sorted(Path(inside + flags["config-dir"]).rglob("*.conf")) if flags.get("config-dir") else []
+        text = "\n".join(file.read_text("utf-8", "replace") for file in files)
+        found = re.findall(rf"""^[^#\n]*\b{key}["']? *: *["']?([^\s"',}}]+)""", text, re.MULTILINE)
+        return flags.get(flag) or (found[-1] if found else None)
 
     def holds(self, logs: str) -> bool:
         """Whether it has yet to clear away the pod that writes these logs, whose folders end in the pod's id."""

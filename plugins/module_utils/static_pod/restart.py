@@ -19,7 +19,7 @@ from .listener import refusing_connections
 from .logs import last_lines
 from .probes import SECURE_PORT, api_server_ready, readyz_url
 from .process import Process, find_processes
-from .proof import not_serving, wrong_flags, wrong_weight
+from .proof import NotProven, not_serving, wrong_flags, wrong_weight
 
 _POLL_SECONDS = 0.1
 _KUBELET_SECONDS = 75  # a missed event waits for the 20 s rescan, and a hung API call for 34 s more
@@ -32,18 +32,13 @@ _HICCUP_SECONDS = 20
 _LAST_WORDS_SECONDS = 0.5  # for the runtime to write out the log of a process that has ended
 
 
-class NotProven(Exception):
-    def __init__(self, edit: Edit, problem: str, log: Sequence[str] = ()) -> None:
-        super().__init__(f"{edit.component} {problem}")
-        self.log = list(log)
-
-
 @dataclass(frozen=True)
 class Started:
     edit: Edit
     process: Process
     probes: Sequence[str]
     since: float
+    must_serve: bool
 
 
 def stop(edit: Edit) -> None:
@@ -85,7 +80,7 @@ def put_in(edit: Edit, revision: Revision, kubelet: Kubelet) -> float:
     return since
 
 
-def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float) -> Started:
+def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float, must_serve: bool = True) -> Started:
     """Fails at the first sign: the sooner the old manifest is back, the shorter the outage."""
     began = time.monotonic()
     first = straggler = None
@@ -106,9 +101,9 @@ def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float) -> St
         elif _mismatch(edit.after, process) and process.alive:
             raise NotProven(edit, f"{_mismatch(edit.after, process)}")
         else:
-            fault = not_serving(edit, process, probes)
+            fault = not_serving(edit, process, probes) if must_serve else None
             if fault is None:
-                return Started(edit, process, probes, since)
+                return Started(edit, process, probes, since, must_serve)
             problem, limit = f"{fault} after {timeout:g} s", timeout
         if time.monotonic() - began > limit:
             raise NotProven(edit, problem, last_lines(edit.logs, since))
@@ -155,7 +150,7 @@ def watch(pods: Sequence[Started], seconds: float) -> None:
 
 def _check_still_serving(pod: Started) -> None:
     def fault() -> str | None:
-        return not_serving(pod.edit, pod.process, pod.probes)
+        return not_serving(pod.edit, pod.process, pod.probes) if pod.must_serve else None
 
     serves = _within(_HICCUP_SECONDS, lambda: not pod.process.alive or fault() is None)
     if not pod.process.alive:

@@ -2,30 +2,48 @@
 
 from __future__ import annotations
 
+import base64
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ..errors import NpuopsError
-from ..etcd.cluster import connect
+from ..etcd.cluster import Cluster, connect
+from ..etcd.gateway import encode
+from ..machine import machine_ids
 from . import files
 from .cgroup import read_cgroup
-from .edit import COMPONENTS, ETCD
+from .edit import API_SERVER, COMPONENTS, ETCD
 from .guards import largest_database
 from .kubelet import find_kubelet
+from .probes import api_server_ready, readyz_url
 from .process import Process, find_processes
 from .store import Store
 
+_KUBE_SYSTEM = encode("/registry/namespaces/kube-system")
+_UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
-def read_host(manifest_dir: Path, store: Store, names: Sequence[str], running: bool) -> dict[str, Any]:
+
+def read_host(
+    manifest_dir: Path, store: Store, names: Sequence[str], running: bool, patches: Sequence[str] = ()
+) -> dict[str, Any]:
     """`names` are the manifests that may be edited. Without `running`, files alone are read."""
+    pod_files = files.read_pod_files(manifest_dir)
     state: dict[str, Any] = {
         "unsettled": _is_locked(manifest_dir) or bool(store.unfinished()),
         "manifests": {str(manifest_dir / name): files.read_manifest(manifest_dir / name) for name in names},
-        "pod_files": files.read_pod_files(manifest_dir),
-        "originals": store.originals(),
+        "pod_files": pod_files,
+        "records": {
+            "directory": str(store.directory),
+            "exist": store.has_record,
+            "originals": store.originals(),
+            "applied": store.applied(),
+            "last_changes": {path: store.last_change(Path(path)) for path in pod_files},
+            "patches": {path: Path(path).read_text("utf-8", "replace") for path in patches if os.path.isfile(path)},
+        },
     }
     if not running:
         return state
@@ -40,6 +58,9 @@ def read_host(manifest_dir: Path, store: Store, names: Sequence[str], running: b
             "memory": f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGESIZE')}",
         },
         "etcd": _etcd(manifest_dir, processes[ETCD][0]["flags"]) if processes[ETCD] else None,
+        "api_server_serves": any(api_server_ready(readyz_url(one.flags), one) for one in find_processes(API_SERVER)),
+        # Containers share a boot ID, and each has its own network.
+        "machine": {**machine_ids(), "network": os.readlink("/proc/self/ns/net")},
     }
 
 
@@ -72,8 +93,22 @@ def _etcd(manifest_dir: Path, flags: dict[str, str]) -> dict[str, Any] | None:
     except NpuopsError:
         return None  # the checks before a restart say why
     member = cluster.local(survey)
+    serves = bool(member and member.healthy)
     return {
+        "serves": serves,
+        "members": len(survey.voters),
+        "cluster_uid": _cluster_uid(cluster) if serves else None,
         "leader": bool(member and member.leader),
         "nospace": survey.has_alarm("NOSPACE"),
         "largest_database": largest_database(flags, survey),
     }
+
+
+def _cluster_uid(cluster: Cluster) -> str | None:
+    """Return the UID of the namespace kube-system, which no other cluster has. None if it is encrypted or elsewhere."""
+    try:
+        stored = cluster.call("kv/range", {"key": _KUBE_SYSTEM}).get("kvs", ())
+    except NpuopsError:
+        return None
+    found = _UID.search(b"".join(base64.b64decode(entry["value"]) for entry in stored))
+    return found.group().decode() if found else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -13,7 +14,11 @@ from ..errors import NpuopsError
 from .edit import Edit
 from .files import remove, rename, write_durably
 
-FORMAT = 1
+# Format 2 adds the values that we applied to the originals, and the etcd member to the journal.
+FORMAT = 2
+READABLE_FORMATS = (1, 2)
+# A manifest is written right after its backup.
+_WRITE_SECONDS = 2
 # At boot systemd copies a file to a path that is missing, which covers a power cut while a manifest is out.
 BOOT_RULES = Path("/etc/tmpfiles.d/npuops-manifests.conf")
 
@@ -35,7 +40,12 @@ class Store:
         """`backups` are of the manifests that will be out of their directory for a while."""
         originals = self.originals()
         originals.update({edit.path: merge_originals(originals.get(edit.path, {}), edit.originals) for edit in edits})
-        _write(self._next_originals, manifests={path: values for path, values in originals.items() if values})
+        originals = {path: values for path, values in originals.items() if values}
+        applied, changes = self.applied(), {edit.path: edit.originals for edit in edits}
+        applied = {
+            path: merge_applied(applied.get(path, {}), changes.get(path, {}), originals[path]) for path in originals
+        }
+        _write(self._next_originals, manifests=originals, applied=applied)
         _write(self._journal, edits=[asdict(edit) for edit in edits])
         if backups and BOOT_RULES.parent.is_dir():
             rules = (f'C "{path}" 0600 root root - {backup}\n'.replace("%", "%%") for path, backup in backups.items())
@@ -56,6 +66,22 @@ class Store:
         """By manifest path: what each flag and resource was before we first changed it."""
         return dict(_read(self._originals).get("manifests", {}))
 
+    def applied(self) -> dict[str, Any]:
+        """By manifest path: what we last set each of those to. Format 1 did not record it."""
+        return dict(_read(self._originals).get("applied", {}))
+
+    @property
+    def has_record(self) -> bool:
+        return self._originals.exists()
+
+    def last_change(self, manifest: Path) -> dict[str, Any]:
+        """Describe our last change of a manifest: its `backup`, and whether the file is still `ours` as we wrote it."""
+        backups = sorted(self.directory.glob(f"{glob.escape(manifest.name)}.[0-9]*Z"))
+        if not backups:
+            return {"backup": None, "ours": False}
+        delay = manifest.stat().st_mtime - backups[-1].stat().st_mtime
+        return {"backup": str(backups[-1]), "ours": 0 <= delay <= _WRITE_SECONDS}
+
 
 def merge_originals(recorded: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
     """`change` holds a pair, from and to, for each value; the first `from` is kept until a change returns to it.
@@ -73,6 +99,17 @@ def merge_originals(recorded: Mapping[str, Any], change: Mapping[str, Any]) -> d
     return merged
 
 
+def merge_applied(
+    recorded: Mapping[str, Any], change: Mapping[str, Any], originals: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Return the last value that we set, for each value that still has an original. Keyed as in `merge_originals`."""
+    merged = {}
+    for section, names in originals.items():
+        values = {**recorded.get(section, {}), **{name: pair[1] for name, pair in change.get(section, {}).items()}}
+        merged[section] = {name: values[name] for name in names if name in values}
+    return merged
+
+
 def _write(path: Path, **content: object) -> None:
     write_durably(path, json.dumps({"format": FORMAT, **content}, indent=2, sort_keys=True) + "\n")
 
@@ -86,6 +123,6 @@ def _read(path: Path) -> dict[str, Any]:
         raise NpuopsError(
             f"{path} is damaged", "Restore it, or move it away; the backups beside it hold the rest."
         ) from None
-    if content.get("format") != FORMAT:
+    if content.get("format") not in READABLE_FORMATS:
         raise NpuopsError(f"{path} was written by a later release of npuops.cluster", "Use that release.")
     return content

@@ -1,4 +1,4 @@
-"""A host's turn in a roll: take the locks, make the last checks, then the change."""
+"""Apply the planned change on one host during a rolling restart: take the locks, check again, then change."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from . import files, guards
 from .change import Change
 from .edit import ETCD, Edit
 from .kubelet import Kubelet, find_kubelet
+from .proof import member_record
 from .store import Store
 
 T = TypeVar("T")
@@ -35,11 +36,16 @@ class Turn:
     peers: Sequence[str] | None
     wait: bool
     snapshot_dir: str | None
+    keep_snapshots: int
     start_timeout: int
     hold_seconds: int
     run_id: str
     keep_lock: bool
     queue: bool
+    # An earlier turn of the roll repairs a host that is down, so a check before the roll cannot judge availability.
+    after_repairs: bool = False
+    # Other etcd members that are down have their turn later.
+    before_quorum: bool = False
 
     def wait_for_other_runs(self) -> None:
         """Call before `locked`: waiting with the directory held would stall the other run, until its lease ran out."""
@@ -57,6 +63,9 @@ class Turn:
         if not self.wait:
             self._check_files(None)
             return {}
+        if self.after_repairs:
+            self._check_host(None)
+            return {}
         etcd = self._reach_etcd()
         survey = self._check(etcd)
         if etcd and survey and self.snapshot_dir:
@@ -64,8 +73,8 @@ class Turn:
         return {}
 
     def take(self) -> dict[str, Any]:
-        change = Change(self.edits, self.store, self.start_timeout)
         if not self.wait:
+            change = Change(self.edits, self.store, self.start_timeout)
             self._check_files(None)
             backups = change.prepare(restarts=False)
             change.write_only()
@@ -76,7 +85,7 @@ class Turn:
             lock = etcd and self._take_lock(etcd, held)
             survey = self._check(etcd)
             if etcd and survey and self.snapshot_dir:
-                result["snapshot"] = snapshot.save_snapshot(etcd, survey, self.snapshot_dir).path
+                result["snapshot"] = snapshot.save_snapshot(etcd, survey, self.snapshot_dir, self.keep_snapshots).path
                 survey = self._check(etcd)  # a large snapshot takes minutes
             if etcd and survey and self._stops_etcd and len(survey.voters) > 1:
                 member = etcd.local(survey)
@@ -84,8 +93,11 @@ class Turn:
                     result["new_leader"] = etcd.move_leadership(survey).name
             if lock:
                 lock.check()
+            must_serve = etcd is not None or not self.before_quorum
+            change = Change(self._with_member(etcd, survey), self.store, self.start_timeout, must_serve)
             result["backups"] = change.prepare(restarts=True)
             result["outage_seconds"] = round(change.apply(_running_kubelet(), self.hold_seconds, bool(self.peers)), 1)
+            result["served"] = must_serve
             if lock:
                 lock.linger = self.keep_lock
         return result
@@ -112,14 +124,21 @@ class Turn:
 
     def _reach_etcd(self) -> Cluster | None:
         """None where etcd cannot be asked and need not be: we are repairing it, or not touching it."""
+        needed = self._stops_etcd and not self.before_quorum
         try:
             etcd = connect(manifest_dir=str(self.manifest_dir))
             survey = etcd.survey()
         except NpuopsError:
-            if self._stops_etcd:
+            if needed:
                 raise
             return None
-        return etcd if self._stops_etcd or any(member.healthy for member in survey.voters) else None
+        return etcd if needed or any(member.healthy for member in survey.voters) else None
+
+    def _with_member(self, etcd: Cluster | None, survey: Survey | None) -> list[Edit]:
+        """Return the edits, where etcd's says which member must come back."""
+        member = etcd.local(survey) if etcd and survey else None
+        record = member_record(survey, member) if survey and member else None
+        return [replace(edit, member=record) if edit.component == ETCD else edit for edit in self.edits]
 
     def _lock(self, etcd: Cluster, patience: int) -> Lock:
         holder = f"{socket.gethostname()}: restarting {' and '.join(edit.component for edit in self.edits)}"
@@ -144,12 +163,17 @@ class Turn:
             patience = _PATIENCE_UNDER_ALARM if survey.has_alarm("NOSPACE") else _PATIENCE
             survey = etcd.survey_until(lambda now: not now.unhealthy, patience)
             guards.check_quorum(survey, etcd.local(survey))
+        self._check_host(survey)
+        for edit in self.edits:
+            guards.check_other_api_servers(edit, self.peers, survey)
+        return survey
+
+    def _check_host(self, survey: Survey | None) -> None:
         self._check_files(survey)
         guards.check_disks(self.edits, _running_kubelet())
         for edit in self.edits:
             guards.check_flags(edit)
-            guards.check_other_api_servers(edit, self.peers, survey)
-        return survey
+            guards.check_data(edit)
 
     def _check_files(self, survey: Survey | None) -> None:
         for edit in self.edits:

@@ -1,7 +1,8 @@
 """Telling kubeadm about the tuning: an upgrade writes the manifests anew from its ConfigMap and its patches."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,8 @@ import yaml
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.static_pod.edit import API_SERVER, ETCD
-from ...module_utils.static_pod.store import FORMAT, merge_originals
+from ...module_utils.static_pod.store import FORMAT, READABLE_FORMATS, merge_applied, merge_originals
+from .. import masking
 from ..static_pod.document import Document
 from ..static_pod.manifest import Manifest, Resources
 
@@ -32,6 +34,7 @@ class Upkeep:
     extra_args: ExtraArgs = field(default_factory=dict)
     restore: list[str] = field(default_factory=list)  # components
     keep: list[str] = field(default_factory=list)  # flags that are not restored
+    reverted_nodes: list[str] = field(default_factory=list)
 
 
 def patch_name(component: str) -> str:
@@ -51,17 +54,67 @@ def resources_patch(manifest: Manifest, resources: Resources) -> str:
     return "# Written by npuops.cluster. Give this directory to kubeadm upgrade.\n" + yaml.safe_dump(patch)
 
 
+def patched_resources(patch: str) -> dict[str, Any]:
+    """Return the resources in a patch of ours, or nothing if the text is not one."""
+    try:
+        resources = yaml.safe_load(patch)["spec"]["containers"][0]["resources"]
+        return {kind: dict(resources.get(kind, {})) for kind in ("requests", "limits")}
+    except yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError:
+        return {}
+
+
 def upgrade_option(version: tuple[int, int]) -> str:
     return "--patches" if version >= (1, 22) else "--experimental-" + ("patches" if version >= (1, 19) else "kustomize")
 
 
 def recorded_originals(config_map: Mapping[str, Any]) -> ExtraArgs:
+    return dict(_record(config_map).get("components", {}))
+
+
+def our_flags(config_map: Mapping[str, Any]) -> ExtraArgs:
+    """Return the recorded flags that are still as we set them. Format 1 does not say, so there all count."""
+    applied = _record(config_map).get("applied", {})
+    with _reading():
+        document = Document(config_map["data"][CONFIG_KEY])
+        return {
+            component: {
+                name: values
+                for name in flags
+                if (values := _values(document, component, name)) == applied.get(component, {}).get(name, values)
+            }
+            for component, flags in recorded_originals(config_map).items()
+        }
+
+
+def flag_lines(config_map: Mapping[str, Any], flags: ExtraArgs) -> list[str]:
+    """Return those of the flags that the configuration has, one a line."""
+    document = Document(config_map["data"][CONFIG_KEY])
+    pairs = [
+        (component, name, value)
+        for component, names in flags.items()
+        for name in names
+        for value in _values(document, component, name)
+    ]
+    masking.register(pair[1:] for pair in pairs)
+    return [f"{component}: --{name}={value}" for component, name, value in pairs]
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
     try:
+        yield
+    except yaml.YAMLError, AttributeError, LookupError, TypeError:
+        raise NpuopsError(
+            f"{CONFIG_KEY} in the ConfigMap kubeadm-config is not as kubeadm reads it",
+            "Correct it with `kubectl -n kube-system edit configmap kubeadm-config`: the next upgrade needs it too.",
+        ) from None
+
+
+def _record(config_map: Mapping[str, Any]) -> dict[str, Any]:
+    with suppress(ValueError, LookupError, TypeError):
         record = json.loads((config_map["metadata"].get("annotations") or {}).get(ORIGINALS, "null"))
-        if record is None or record["format"] == FORMAT:
-            return dict(record["components"]) if record else {}
-    except ValueError, LookupError, TypeError:
-        pass
+        if record is None or (record["format"] in READABLE_FORMATS and isinstance(record["components"], dict)):
+            return dict(record or {})
     raise NpuopsError(
         f"The annotation {ORIGINALS} of kubeadm-config is damaged, or from a later release",
         "Use that release, or remove the annotation.",
@@ -71,7 +124,7 @@ def recorded_originals(config_map: Mapping[str, Any]) -> ExtraArgs:
 def with_extra_args(config_map: Mapping[str, Any], wanted: ExtraArgs) -> dict[str, Any] | None:
     """The merge patch that gives kubeadm these flags and records what it had. None if it has them already."""
     changes: dict[str, dict[str, list[list[str]]]] = {}
-    try:
+    with _reading():
         document = Document(config_map["data"][CONFIG_KEY])
         for component, flags in wanted.items():
             if component == ETCD and (document.data.get("etcd") or {}).get("external"):
@@ -80,15 +133,12 @@ def with_extra_args(config_map: Mapping[str, Any], wanted: ExtraArgs) -> dict[st
                 if (present := _values(document, component, name)) != values:
                     _set(document, component, name, values)
                     changes.setdefault(component, {})[name] = [present, values]
-    except yaml.YAMLError, AttributeError, LookupError, TypeError:
-        raise NpuopsError(
-            f"{CONFIG_KEY} in the ConfigMap kubeadm-config is not as kubeadm reads it",
-            "Correct it with `kubectl -n kube-system edit configmap kubeadm-config`: the next upgrade needs it too.",
-        ) from None
     if not changes:
         return None
     originals = merge_originals(recorded_originals(config_map), changes)
-    record = json.dumps({"format": FORMAT, "components": originals}, sort_keys=True) if originals else None
+    applied = merge_applied(_record(config_map).get("applied", {}), changes, originals)
+    content = {"format": FORMAT, "components": originals, "applied": applied}
+    record = json.dumps(content, sort_keys=True) if originals else None
     return {
         "metadata": {"resourceVersion": config_map["metadata"]["resourceVersion"], "annotations": {ORIGINALS: record}},
         "data": {CONFIG_KEY: document.text},

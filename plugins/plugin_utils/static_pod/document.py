@@ -10,15 +10,25 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 Path = Sequence[str | int]
 
+_LINE_END = re.compile(r"\r\n|\r|\n")
 # Text that every YAML reader takes for a string without quotes. Go's reads y, n and 1e3 as other types.
 _SAFE_PLAIN = re.compile(r"(--\w|/|[A-Za-z]{2}|[0-9]+(m|[KMGT]i|h|s)$)([\w./=,#@+-]|:(?=[\w/]))*", re.ASCII)
+
+
+class _Loader(yaml.SafeLoader):
+    """Kubernetes reads a date or a lone = as text. PyYAML would convert them, or fail."""
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
 
 
 class Document:
     """Raises yaml.YAMLError for a text that does not parse."""
 
     def __init__(self, text: str) -> None:
-        self._newline = "\r\n" if "\r\n" in text else "\n"
+        # Lines that are added end as most lines of the file do.
+        self._newline = max(("\n", "\r\n", "\r"), key=_LINE_END.findall(text).count)
         self._json = text.lstrip("\ufeff \t\r\n").startswith("{")
         self._load(text)
 
@@ -31,7 +41,10 @@ class Document:
         while loader.check_node():
             roots.append(loader.get_node())
         self._root: Any = roots[0] if roots else None
-        self.documents = [document for document in yaml.safe_load_all(source) if document is not None]
+        try:
+            self.documents = [document for document in yaml.load_all(source, _Loader) if document is not None]
+        except ValueError as error:  # a malformed number, such as 0x_
+            raise yaml.YAMLError from error
         self.data: Any = self.documents[0] if self.documents else None
 
     def set(self, path: Path, value: object) -> None:
@@ -66,7 +79,8 @@ class Document:
             self._splice(first.start_mark.index, entries[index + 1][0].start_mark.index, "")
         else:
             start = first.start_mark.index - len(self._before(first))
-            self._splice(start, self._line_end(self._end(last)) + len(self._newline), "")
+            ending = _LINE_END.search(self.text, self._end(last))
+            self._splice(start, ending.end() if ending else len(self.text), "")
 
     def _replace(self, node: Any, value: object, in_flow: bool) -> None:
         quoted = in_flow or not isinstance(value, str) or getattr(node, "style", None) == '"'
@@ -100,7 +114,7 @@ class Document:
         start = first.start_mark.index - len(self._before(first))
         empty = "{}" if isinstance(block, MappingNode) else "[]"
         above = self.text[:start].rstrip()
-        if above.endswith(":") and "#" not in above.rpartition("\n")[2]:
+        if above.endswith(":") and "#" not in _LINE_END.split(above)[-1]:
             self._splice(len(above), self._line_end(self._end(last)), f" {empty}")
         else:
             self._splice(start, self._line_end(self._end(last)), " " * (first.start_mark.column + 1) + empty)
@@ -110,7 +124,7 @@ class Document:
 
     def _before(self, node: Any) -> str:
         start = node.start_mark.index
-        return self.text[self.text.rfind("\n", 0, start) + 1 : start]
+        return self.text[max(self.text.rfind(end, 0, start) for end in "\r\n") + 1 : start]
 
     def _end(self, node: Any) -> int:
         """Where its own text ends: a block's end mark lies past the comments that follow it."""
@@ -119,7 +133,7 @@ class Document:
         return int(node.end_mark.index) if node.flow_style else self._end(_entries(node)[-1][1])
 
     def _line_end(self, position: int) -> int:
-        match = re.compile(r"\r?\n").search(self.text, position)
+        match = _LINE_END.search(self.text, position)
         return match.start() if match else len(self.text)
 
     def _splice(self, start: int, end: int, text: str) -> None:

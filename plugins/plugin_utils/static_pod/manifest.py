@@ -4,6 +4,8 @@ import json
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import PurePosixPath
 from typing import Any
 
 import yaml
@@ -12,6 +14,7 @@ from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import amount, same_quantity
 from ...module_utils.static_pod.edit import API_SERVER, COMPONENTS, ETCD
 from ...module_utils.static_pod.flags import occurrences, parse_flags
+from .. import masking
 from .document import Document, Path
 
 __all__ = ["API_SERVER", "ETCD", "FlagValues", "Manifest", "Resources", "pod_identity"]
@@ -37,11 +40,29 @@ class Manifest:
             self._index = _main_container(containers, self.pod["metadata"]["name"])
             self.container: dict[str, Any] = containers[self._index]
             self.argv = _words(self.container)
-            valid = self.pod["kind"] == "Pod" and len(document.documents) == 1 and self.resources is not None
+            is_pod = self.pod["kind"] == "Pod" and self.pod["metadata"]["name"]
+            valid = is_pod and len(document.documents) == 1 and self.resources is not None
         except AttributeError, LookupError, TypeError:
             valid = False
         if not valid:
             raise NpuopsError(f"{path} does not define one Pod with a clear main container", _RESTORE)
+        self._check_time()
+        masking.register(flag[:2] for flag in occurrences(self.argv))
+        for container in containers:
+            masking.register((entry.get("name"), entry.get("value")) for entry in _environment(container))
+
+    def _check_time(self) -> None:
+        created = self.pod["metadata"].get("creationTimestamp")
+        try:
+            valid = created is None or datetime.fromisoformat(str(created)).tzinfo is not None
+        except ValueError:
+            valid = False
+        if not valid:
+            raise NpuopsError(
+                f"{self.path} has the creationTimestamp {created}, which is not a valid time, "
+                "so the kubelet would start no pod from it",
+                "Remove that line.",
+            )
 
     @property
     def identity(self) -> tuple[str, str]:
@@ -77,6 +98,16 @@ class Manifest:
         """What the kubelet reserves: a limit with no request is a request too."""
         given = {**self.resources["limits"], **self.resources["requests"]}
         return {name: amount(name, quantity) for name, quantity in given.items()}
+
+    def host_path(self, path: str) -> str | None:
+        """Return where the host keeps a path of the main container, or None if no hostPath volume holds it."""
+        volumes = {volume["name"]: volume.get("hostPath") for volume in self.pod["spec"].get("volumes") or ()}
+        mounts = [mount for mount in self.container.get("volumeMounts") or () if _is_under(path, mount["mountPath"])]
+        mount = max(mounts, key=lambda mount: len(mount["mountPath"]), default=None)
+        if not mount or not (volume := volumes.get(mount["name"])):
+            return None
+        inside = posixpath.relpath(path, mount["mountPath"])
+        return posixpath.normpath(posixpath.join(volume["path"], mount.get("subPath", ""), inside))
 
     def edited(self, flags: FlagValues, resources: Resources) -> Manifest:
         flags = {name: values for name, values in flags.items() if list(values) != self.flag_values(name)}
@@ -140,8 +171,16 @@ def _identity(pod: Mapping[str, Any]) -> tuple[str, str]:
     return pod["metadata"].get("namespace") or "default", pod["metadata"]["name"]
 
 
+def _is_under(path: str, folder: str) -> bool:
+    return PurePosixPath(path).is_relative_to(folder)
+
+
 def _words(container: Mapping[str, Any]) -> list[str]:
     return [str(word) for key in ("command", "args") for word in container.get(key) or []]
+
+
+def _environment(container: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    return [entry for entry in container.get("env") or () if isinstance(entry, Mapping)]
 
 
 def _component(container: Mapping[str, Any]) -> str | None:

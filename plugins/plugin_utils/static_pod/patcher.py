@@ -3,18 +3,23 @@
 import json
 import posixpath
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
 
 from ...module_utils.errors import NpuopsError
+from ...module_utils.etcd.retention import KEEP
 from ...module_utils.static_pod.edit import API_SERVER, COMPONENTS, ETCD
+from .. import masking
 from ..action import HostAction
+from ..control_plane.one_cluster import check_api
+from ..kube.api import Json, KubeApi
 from ..sizing.fit import pods_on
 from . import surroundings
+from .diff import manifest_diff
 from .manifest import Manifest, pod_identity
-from .request import Request, check_request, make_edit, needs_restart, running_process
+from .request import Request, check_request, check_restart_keeps_identity, make_edit, needs_restart, running_process
 
 Changes = list[tuple[Manifest, Manifest]]
 
@@ -33,6 +38,8 @@ class Options:
     run_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     keep_lock: bool = False
     queue: bool = True
+    after_repairs: bool = False
+    before_quorum: bool = False
 
 
 def component_manifests(manifest_dir: str, pod_files: Mapping[str, str]) -> dict[str, Manifest]:
@@ -53,27 +60,38 @@ class HostPods:
         self._action, self._options = action, options
         self.manifest_dir, self._backup_dir = posixpath.normpath(manifest_dir), posixpath.normpath(backup_dir)
         self.facts: dict[str, Any] = {}
+        self._reverting = False
+        self._known_peers: list[str] | None = None
 
     @classmethod
     def of_roles(cls, action: HostAction, **options: Any) -> HostPods:
         """With the directories and the timeout that the roles' variables give for this host."""
-        settings = action.settings("master_tuning")
+        settings = action.settings("master_tuning", action.host)
         backup_dir = posixpath.join(settings["npuops_state_dir"], "backups")
         timed = Options(start_timeout=settings["npuops_start_timeout"], **options)
         return cls(action, settings["npuops_manifest_dir"], backup_dir, timed)
 
-    def read(self, *paths: str) -> dict[str, Any]:
-        return self._call("read", names=[posixpath.basename(path) for path in paths])
+    def read(self, *paths: str, patches: Sequence[str] = ()) -> dict[str, Any]:
+        state = self._call("read", names=[posixpath.basename(path) for path in paths], patches=patches)
+        for processes in state.get("processes", {}).values():
+            masking.register(flag for process in processes for flag in process["flags"].items())
+        return state
 
-    def patch(self, requests: Mapping[str, Request], trusted: bool = False) -> dict[str, Any]:
-        """`requests` is by path. `trusted` values ran here before, and skip the table of known flags."""
+    def patch(
+        self, requests: Mapping[str, Request], reverting: bool = False, peers: list[str] | None = None
+    ) -> dict[str, Any]:
+        """`requests` is by path. `peers` are the other API servers, for when the API cannot list them.
+
+        When `reverting`, the values ran here before: they skip the table of known flags, and need no API.
+        """
+        self._reverting, self._known_peers = reverting, peers
         state, result = self._read_settled(*requests)
         changes: Changes = []
         for path, request in requests.items():
             if state["manifests"][path] is None:
                 raise NpuopsError(f"{path} does not exist", "Check the path, and that this host runs that static pod.")
             before = Manifest(state["manifests"][path], path)
-            if not trusted:
+            if not reverting:
                 check_request(before, request)
             after = before.edited(request.flags, request.resources)
             process = running_process(before, state.get("processes", {}))
@@ -111,11 +129,7 @@ class HostPods:
             peers=peers,
             snapshot_dir=self._options.snapshot_dir if stops_etcd else None,
         )
-        diff = [
-            {"before_header": old.path, "after_header": new.path, "before": old.text, "after": new.text}
-            for old, new in changes
-            if old.text != new.text
-        ]
+        diff = [manifest_diff(old, new) for old, new in changes if old.text != new.text]
         restarted = [edit.component for edit in edits] if wait else []
         return {**result, "changed": True, "restarted": restarted, "diff": diff if self._action.diff_mode else []}
 
@@ -134,36 +148,50 @@ class HostPods:
 
     def _check_surroundings(self, changes: Changes, state: dict[str, Any]) -> list[str] | None:
         """Returns the other API servers, or None if they cannot be listed."""
-        for before, _after in changes:
-            surroundings.check_restartable(before)
+        for before, after in changes:
+            surroundings.check_restartable(after)
+            check_restart_keeps_identity(before, running_process(before, state["processes"]))
         grows = surroundings.growing(changes)
         server = next((before for before, after in changes if before.component == API_SERVER), None)
+        whole_host: Json = {"status": {"allocatable": state["capacity"]}}
         node_name = state["kubelet"] and state["kubelet"]["node_name"]
         if not node_name:
-            surroundings.check_fit(changes, {"status": {"allocatable": state["capacity"]}}, [], state["pod_files"])
+            surroundings.check_fit(changes, whole_host, [], state["pod_files"])
             return []
-        node_name = self._action.variable("npuops_node_name") or node_name
-        if grows:
-            node = self._action.api.find(f"/api/v1/nodes/{node_name}")
-            if node is None:
-                raise NpuopsError(
-                    f"The cluster at {self._action.api.server} has no Node {node_name}, so its room is unknown",
-                    "Check npuops_kubeconfig, or set npuops_node_name for this host.",
-                )
-            surroundings.check_fit(changes, node, pods_on(self._action.api, node_name), state["pod_files"])
+        node_name = self._action.variable("npuops_node_name", self._action.host) or node_name
+        if not grows and not server:
+            return []
         try:
-            return surroundings.other_api_servers(self._action.api, node_name, server.flags) if server else []
+            api = self._action.api
+            api.get("/api/v1/namespaces/kube-system")  # from etcd, so a server that has lost it fails here
         except NpuopsError as error:
+            if grows and not self._reverting:
+                raise
             # This may be the very repair that brings the API back, so the host decides.
             self._action.warn(str(error))
-            return None
+            surroundings.check_fit(changes, whole_host, [], state["pod_files"])
+            return self._known_peers
+        check_api(api, self._action.host, node_name, state["machine"], state["etcd"] or {})
+        if grows:
+            surroundings.check_fit(changes, _node(api, node_name), pods_on(api, node_name), state["pod_files"])
+        return surroundings.other_api_servers(api, node_name, server.flags) if server else []
+
+    def _keep_snapshots(self) -> int:
+        """Every run prunes the same directory, so each must keep as many as maintain_etcd.yml does."""
+        name = "etcd_maintenance_keep_snapshots"
+        given = self._action.variable(name, self._action.host)
+        if given is not None and not (str(given).isdecimal() and int(given)):
+            raise NpuopsError(f"{name} is {given}", "Give a whole number, at least 1.")
+        return KEEP if given is None else int(given)
 
     def _call(self, operation: str, **details: object) -> dict[str, Any]:
         places = {"manifest_dir": self.manifest_dir, "backup_dir": self._backup_dir}
-        request = json.dumps({**places, **asdict(self._options), **details})
+        request = json.dumps({**places, **asdict(self._options), "keep_snapshots": self._keep_snapshots(), **details})
         result = self._action.execute("static_pod_host", {"operation": operation, "request": request})
         if result.get("failed"):
-            detail = result.get("module_stderr") or result.get("module_stdout") or result.get("traceback") or ""
+            output = result.get("module_stderr") or result.get("module_stdout") or result.get("traceback") or ""
+            # A reply that was cut short holds manifests.
+            detail = "\n".join(line for line in output.splitlines() if '{"' not in line)
             raise HostFailure(f"{result.get('msg')}\n{detail}".strip())
         self.facts.update(result.pop("ansible_facts", {}))  # the interpreter that Ansible discovered
         return result
@@ -177,6 +205,16 @@ class HostFailure(NpuopsError):
 
     def __str__(self) -> str:
         return self.cause
+
+
+def _node(api: KubeApi, name: str) -> Json:
+    node = api.find(f"/api/v1/nodes/{name}")
+    if node is None:
+        raise NpuopsError(
+            f"The cluster at {api.server} has no Node {name}, so its room is unknown",
+            "Check npuops_kubeconfig, or set npuops_node_name for this host.",
+        )
+    return node
 
 
 def _in_start_order(changes: Changes) -> Changes:

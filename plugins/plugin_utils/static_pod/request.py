@@ -12,6 +12,8 @@ from ...module_utils.quantity import amount
 from ...module_utils.static_pod.cgroup import Cgroup
 from ...module_utils.static_pod.edit import COMPONENTS, ETCD, Edit, Revision, flag_matches
 from ...module_utils.static_pod.flags import normal_name
+from .. import masking
+from .fixed_flags import is_fixed, refuse_fixed
 from .known_flags import check_flag
 from .manifest import FlagValues, Manifest, Resources
 
@@ -30,6 +32,7 @@ def parse_request(flags: object, resources: object, prefix: str = "") -> Request
     given = _mapping(f"{prefix}flags", flags)
     if len(given) > MAX_FLAGS:
         raise NpuopsError(f"More than {MAX_FLAGS} flags are given", "Name only those to change.")
+    masking.register(given.items())
     parsed = {_flag_name(name): _flag_values(f"{prefix}flags.{name}", value) for name, value in given.items()}
     if len(parsed) < len(given):
         raise NpuopsError("One flag is given under two spellings", "Name each flag once, without dashes in front.")
@@ -101,6 +104,18 @@ def running_process(manifest: Manifest, processes: Mapping[str, list[dict[str, A
     return next((one for one in candidates if flag_matches(manifest.flags.get(name), one["flags"].get(name))), None)
 
 
+def check_restart_keeps_identity(manifest: Manifest, process: Mapping[str, Any] | None) -> None:
+    """A restart also applies any edit by hand that the kubelet has not acted on yet."""
+    running = process["flags"] if process else manifest.flags
+    for name in sorted({*running, *manifest.flags}):
+        if is_fixed(manifest.component, name) and not flag_matches(manifest.flags.get(name), running.get(name)):
+            raise NpuopsError(
+                f"{manifest.path} and the running {manifest.component} differ in --{name}, "
+                "so a restart would change its identity or its storage",
+                "Make the manifest agree with the process, or finish that change by hand.",
+            )
+
+
 def needs_restart(before: Manifest, after: Manifest, request: Request, process: Mapping[str, Any] | None) -> bool:
     """Also where the file is right and the process is not, as after an edit that the kubelet never acted on."""
     if after.text != before.text or process is None:
@@ -112,6 +127,9 @@ def needs_restart(before: Manifest, after: Manifest, request: Request, process: 
 
 
 def make_edit(before: Manifest, after: Manifest, request: Request, pod_suffix: str) -> Edit:
+    refuse_fixed(
+        before.component, (name for name in request.flags if before.flag_values(name) != after.flag_values(name))
+    )
     for name, limit in after.resources["limits"].items():
         if after.requests[name] > amount(name, limit):
             raise NpuopsError(
@@ -129,6 +147,7 @@ def make_edit(before: Manifest, after: Manifest, request: Request, pod_suffix: s
         grace_seconds=int(before.pod["spec"].get("terminationGracePeriodSeconds", 30)),
         probes=_probes(before.container),
         originals=_changes(before, after, request),
+        data_dir=before.host_path(before.flags.get("data-dir", "")) if before.component == ETCD else None,
     )
 
 

@@ -5,15 +5,12 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ...module_utils.errors import NpuopsError
-from ...module_utils.static_pod.flags import parse_flags
 from ...module_utils.static_pod.probes import readyz_url
+from ..control_plane.masters import master_nodes, mirror_pods, pod_flags
 from ..kube.api import Json, KubeApi
-from ..sizing.fit import is_mirror, main_container, pod_requests, shortfall
+from ..sizing.fit import is_mirror, pod_requests, shortfall
 from .document import Document
 from .manifest import API_SERVER, Manifest, pod_identity
-
-# kubeadm leaves these empty; a label that someone added for the ROLES column has a value.
-_MASTER_SELECTORS = ("node-role.kubernetes.io/control-plane=", "node-role.kubernetes.io/master=")
 
 
 def check_no_twin(manifest: Manifest, pod_files: Mapping[str, str]) -> None:
@@ -32,6 +29,14 @@ def check_restartable(manifest: Manifest) -> None:
         raise NpuopsError(
             f"{manifest.path} has imagePullPolicy: Always, so without its registry not even a rollback would start",
             "Set it to IfNotPresent first.",
+        )
+    words = [*(manifest.container.get(key) or ()) for key in ("command", "args")]
+    values = [entry.get("value") for entry in manifest.container.get("env") or ()]
+    if not all(isinstance(text, str | None) for text in words + values):
+        raise NpuopsError(
+            f"{manifest.path} has a number or a boolean in command, args or env, "
+            "so the kubelet would start no pod from it",
+            "Put that value in quotes.",
         )
 
 
@@ -61,14 +66,9 @@ def check_fit(
 def other_api_servers(api: KubeApi, node_name: str, flags: Mapping[str, str]) -> list[str]:
     """The /readyz of every other master, also of one whose API server is gone."""
     urls = {}
-    for selector in _MASTER_SELECTORS:
-        for node in api.items("/api/v1/nodes", labelSelector=selector):
-            addresses = {entry["type"]: entry["address"] for entry in node["status"].get("addresses", ())}
-            name = node["metadata"]["name"]
-            urls[name] = readyz_url({"secure-port": flags.get("secure-port")}, addresses.get("InternalIP", name))
-    for pod in api.items("/api/v1/namespaces/kube-system/pods", labelSelector=f"component={API_SERVER}"):
-        container, name = main_container(pod["spec"], API_SERVER), pod["spec"].get("nodeName")
-        if is_mirror(pod):
-            theirs = parse_flags([*container.get("command", ()), *container.get("args", ())])
-            urls[name] = readyz_url(theirs, pod["status"].get("hostIP", name))
+    for name, node in master_nodes(api).items():
+        addresses = {entry["type"]: entry["address"] for entry in node["status"].get("addresses", ())}
+        urls[name] = readyz_url({"secure-port": flags.get("secure-port")}, addresses.get("InternalIP", name))
+    for name, pod in mirror_pods(api, API_SERVER).items():
+        urls[name] = readyz_url(pod_flags(pod, API_SERVER), pod["status"].get("hostIP", name))
     return [url for name, url in sorted(urls.items()) if name != node_name]

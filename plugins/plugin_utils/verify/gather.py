@@ -8,6 +8,7 @@ from typing import Any
 from ...module_utils.errors import NpuopsError
 from ...module_utils.static_pod.cgroup import Cgroup
 from ..action import HostAction
+from ..control_plane import one_cluster
 from ..control_plane.kubeadm import CONFIG_MAP
 from ..inventory import etcd_hosts, masters
 from ..kube.api import Json
@@ -18,7 +19,7 @@ from ..sizing.load import find_volcano, load_plan
 from ..sizing.plan import Plan, Target
 from ..sizing.resources import has_room_for
 from ..sizing.tiers import STATIC_PODS
-from ..static_pod.manifest import Manifest
+from ..static_pod.manifest import API_SERVER, Manifest
 from ..targets import within_limit
 from ..volcano.deployment import Deployment
 from ..volcano.rollout import current_pods
@@ -58,6 +59,7 @@ class _Gatherer:
             self._report.notes.append("No master is in this run, so the API server and etcd are not verified.")
         with self._guarded("cluster"):
             self._report.server = self._action.api.server
+            self._check_one_cluster()
             nodes = {node["metadata"]["name"]: node for node in self._action.api.items("/api/v1/nodes")}
             with self._guarded("plan"):
                 self._planned(load_plan(self._action), nodes)
@@ -73,11 +75,20 @@ class _Gatherer:
         except NpuopsError as error:
             self._findings.append(Finding(FAULT, subject, str(error), where))
 
+    def _check_one_cluster(self) -> None:
+        read = {host: about for host in self._hosts if (about := self._action.kept("static_pod_host", host))}
+        one_cluster.check_distinct({host: about["machine"] for host, about in read.items()})
+        for host, about in read.items():
+            one_cluster.check_api(self._action.api, host, about["node_name"], about["machine"], about["etcd"] or {})
+
     def _host(self, host: str, results: Results) -> None:
         files = self._action.kept("static_pods", host)
         if files is None or "containers" not in results["load"]:
             why = " ".join(str(results["pods" if files is None else "load"].get("msg")).split())[:300]
             raise NpuopsError(f"It could not be read: {why}", "Its processes are not verified.")
+        if API_SERVER not in files and host in masters(self._action.task_vars["groups"]):
+            text = "It has no manifest on this master. Put it back, or correct npuops_manifest_dir."
+            self._findings.append(Finding(FAULT, API_SERVER, text, (host,)))
         for name in (name for name in STATIC_PODS if name in files):
             manifest, process = Manifest(files[name]["content"], files[name]["path"]), files[name]["process"]
             self._files[host, name] = manifest, Cgroup(**process["cgroup"]) if process else None

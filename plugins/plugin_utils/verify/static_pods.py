@@ -6,10 +6,12 @@ from typing import Any
 from ...module_utils.quantity import format_amount
 from ...module_utils.static_pod.cgroup import Cgroup
 from ...module_utils.static_pod.edit import flag_matches
+from .. import masking
 from ..control_plane.kubeadm import ORIGINALS, with_extra_args
 from ..kube.api import Json
 from ..sizing.fit import amounts
 from ..sizing.plan import Target
+from ..static_pod.fixed_flags import is_fixed
 from ..static_pod.manifest import Manifest
 from .report import DRIFT, FAULT, WARNING, Finding
 
@@ -34,7 +36,12 @@ def kubeadm_drift(config_map: Json | None, read: Sequence[Target], every: Sequen
         return
     for target in read:
         for value in target.values:
-            if value.section != "flags" or value.changes or value.planned is None:
+            if (
+                value.section != "flags"
+                or value.changes
+                or value.planned is None
+                or is_fixed(target.component, value.name)
+            ):
                 continue
             if with_extra_args(config_map, {target.component: {value.name: [value.planned]}}):
                 peers = (other for other in every if other.component == target.component)
@@ -86,7 +93,5 @@ def _flag_differences(written: Mapping[str, str], running: Mapping[str, str]) ->
 
 
 def _shown(flag: str, value: str | None) -> str:
-    """The report is passed around, and a flag may carry a secret."""
-    if value is None:
-        return "not set"
-    return "(hidden)" if ("://" in value and "@" in value) or flag.endswith(("token", "password", "secret")) else value
+    masking.register([(flag, value)])
+    return "not set" if value is None else str(masking.masked(value))

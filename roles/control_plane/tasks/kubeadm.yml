@@ -29,3 +29,5 @@
     extra_args: "{{ __control_plane_plan.kubeadm.extra_args }}"
     restore: "{{ __control_plane_plan.kubeadm.restore }}"
     keep: "{{ __control_plane_plan.kubeadm.keep }}"
+    reverted_nodes: "{{ __control_plane_plan.kubeadm.reverted_nodes }}"
+  when: __control_plane_plan.is_last_batch

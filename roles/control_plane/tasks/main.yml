@@ -30,6 +30,14 @@
       npuops.cluster.static_pod_info:
       when: __control_plane_settled is not skipped or (__npuops_static_pod_host.etcd or dict(nospace=true)).nospace
 
+    # With `serial`, the plan and the checks still cover the whole play.
+    - name: Read the hosts of the other batches
+      become: true
+      npuops.cluster.static_pod_info:
+      loop: "{{ ansible_play_hosts | reject('in', ansible_play_batch) if inventory_hostname == ansible_play_batch[0] else [] }}"
+      delegate_to: "{{ item }}"
+      delegate_facts: true
+
     - name: Plan the changes
       npuops.cluster.control_plane_plan:
         components: "{{ control_plane_components }}"
@@ -40,13 +48,13 @@
       become: true
       npuops.cluster.control_plane_turn:
         turn: "{{ item }}"
-      loop: "{{ (__control_plane_plan.turns + __control_plane_plan.late_turns) | selectattr('host', '==', inventory_hostname) }}"
+      loop: "{{ __control_plane_plan.checks | selectattr('runner', '==', inventory_hostname) }}"
       loop_control:
-        label: "{{ item.requests | map('basename') | join(', ') }}"
+        label: "{{ item.host }}"
+      delegate_to: "{{ item.host }}"
       check_mode: true
       diff: false
       changed_when: false
-      when: not ansible_check_mode
 
     - name: Roll through the hosts
       ansible.builtin.include_tasks: turn.yml
@@ -61,7 +69,7 @@
         tasks_from: maintenance
       vars:
         __etcd_tuning_stage: after
-      when: __control_plane_maintains | bool
+      when: __control_plane_maintains | bool and __control_plane_plan.is_last_batch
 
     - name: Roll through the API servers that waited for etcd
       ansible.builtin.include_tasks: turn.yml
@@ -72,3 +80,13 @@
 
     - name: Tell kubeadm, for its next upgrade
       ansible.builtin.import_tasks: kubeadm.yml
+
+    - name: List what was not done
+      ansible.builtin.fail:
+        msg: "Needs attention:\n{{ __control_plane_problems | join('\n') }}"
+      vars:
+        __control_plane_problems: "{{ __control_plane_plan.problems + __npuops_outcome_etcd_maintenance.problems | default([]) }}"
+      when:
+        - __npuops_summary_follows is undefined
+        - inventory_hostname == ansible_play_batch[0] and __control_plane_plan.is_last_batch
+        - __control_plane_problems | length > 0

@@ -5,4 +5,5 @@
   npuops.cluster.control_plane_turn:
     turn: "{{ __control_plane_turn }}"
   any_errors_fatal: true
-  when: inventory_hostname == __control_plane_turn.host
+  delegate_to: "{{ __control_plane_turn.host }}"
+  when: inventory_hostname == __control_plane_turn.runner

@@ -3,11 +3,11 @@
 # After the roll it disarms the alarm, and defragments as etcd_tuning_defrag says.
 - name: Maintain etcd from the first host
   vars:
-    __etcd_tuning_first: "{{ ansible_play_hosts[0] }}"
+    __etcd_tuning_first: "{{ ansible_play_batch[0] }}"
     __etcd_tuning_modes:
       before: {auto: nospace, always: nospace, never: never}
       after: {auto: near_quota, always: worthwhile, never: never}
-    __etcd_tuning_seen: "{{ hostvars[__etcd_tuning_first]['__etcd_tuning_preview'] }}"
+    __etcd_tuning_seen: "{{ __etcd_tuning_preview }}"
     __etcd_tuning_due: "{{ __etcd_tuning_seen.freed > 0 or __etcd_tuning_seen.alarms + __etcd_tuning_seen.problems != [] }}"
   any_errors_fatal: true
   module_defaults:
@@ -15,6 +15,7 @@
       defrag: "{{ __etcd_tuning_modes[__etcd_tuning_stage][etcd_tuning_defrag] }}"
       manifest_dir: "{{ npuops_manifest_dir | default(omit) }}"
       snapshot_dir: "{{ etcd_tuning_snapshot_dir }}"
+      keep_snapshots: "{{ etcd_maintenance_keep_snapshots | default(omit) }}"
       fail_on_refusal: false
   block:
     - name: See whether etcd needs maintenance
@@ -30,13 +31,14 @@
       become: true
       npuops.cluster.etcd_disk_info:
         manifest_dir: "{{ npuops_manifest_dir | default(omit) }}"
-      register: __etcd_tuning_disk
-      when: __etcd_tuning_due | bool
+      loop: "{{ ansible_play_hosts if inventory_hostname == __etcd_tuning_first and __etcd_tuning_due | bool else [] }}"
+      delegate_to: "{{ item }}"
+      register: __etcd_tuning_disks
 
     - name: Recover or defragment etcd
       become: true
       npuops.cluster.etcd_maintenance:
-        disks: "{{ ansible_play_hosts | map('extract', hostvars, ['__etcd_tuning_disk', 'disks']) | flatten }}"
+        disks: "{{ __etcd_tuning_disks.results | map(attribute='disks') | flatten }}"
       register: __etcd_tuning_work
       when:
         - inventory_hostname == __etcd_tuning_first

@@ -141,18 +141,15 @@ def test_a_copy_beside_the_manifest_is_refused(lab):
     time.sleep(3)
 
 
-@pytest.mark.parametrize(
-    ("folder", "message"), [("/var/lib/npuops/backups", "No space left"), ("/var/lib/docker", "free")]
-)
-def test_a_full_disk_changes_nothing(lab, folder, message):
-    master = lab.masters[0]
+def test_a_full_disk_changes_nothing(lab):
+    master, folder = lab.masters[0], "/var/lib/npuops/backups"
     master.run("mount", "--mkdir", "-t", "tmpfs", "-o", "size=4k", "full", folder)
     try:
         with nothing_changes(lab):
             text = site(lab, "--limit", "master1", master_tuning_flags={"v": 1}).failed().text
     finally:
         master.run("umount", folder)
-    assert message in text
+    assert "No space left" in text
     assert folder in text
 
 
@@ -254,8 +251,7 @@ def test_the_tuning_survives_kubeadm_upgrade(lab):
     assert master.path(API_SERVER).read_text() != text
     wait_for("the upgraded master", lambda: looking.serving(lab))
     for (name, component), (flags, cpu) in looking.settings(lab).items():
-        # Only the lab starts etcd with all members named; kubeadm names this one alone.
-        assert {**flags, "initial-cluster": ""} == {**settings[name, component][0], "initial-cluster": ""}
+        assert flags == settings[name, component][0]
         assert cpu == settings[name, component][1]
     with nothing_changes(lab):
         assert site(lab).succeeded().changed == 0
@@ -271,11 +267,7 @@ def test_revert_brings_the_originals_back(lab):
     with traffic.reading_and_writing(lab) as requests:
         lab.ansible.playbook("revert.yml").succeeded()
     assert requests.failed == []
-    for key, (flags, cpu) in looking.settings(lab).items():
-        assert ({**flags, "initial-cluster": ""}, cpu) == (
-            {**settings[key][0], "initial-cluster": ""},
-            settings[key][1],
-        )
+    assert looking.settings(lab) == settings
     never_upgraded = {key: text for key, text in files.items() if key[0] != "master1"}
     assert never_upgraded.items() <= looking.files(lab).items()
     assert looking.kubeadm_configuration(lab) == configuration

@@ -97,3 +97,25 @@ def test_a_full_manifests_disk_leaves_the_manifest_whole(manifest):
     finally:
         subprocess.run(["umount", manifest.parent], check=True)
     assert not list(manifest.parent.parent.glob("backups/*.json"))
+
+
+def test_an_impossible_date_is_named_with_its_file_and_host(manifest):
+    manifest.write_text(KUBEADM.replace("  namespace:", "  creationTimestamp: 2024-13-45\n  namespace:"))
+    message = patch(manifest, flags={"v": 1})["msg"]
+    assert message.startswith(f"localhost: {manifest} has the creationTimestamp 2024-13-45")
+    assert message.endswith("Remove that line.")
+
+
+@pytest.mark.parametrize("flags", [{"wal-dir": "/wal"}, {"force-new-cluster": True}, {"advertise-client-urls": None}])
+def test_the_module_does_not_edit_identity_or_storage(manifest, flags):
+    text = ETCD.replace("advertise-address", "advertise-client-urls")
+    manifest.write_text(text)
+    assert "cannot be changed or removed here" in patch(manifest, flags=flags)["msg"]
+    assert manifest.read_text() == text
+
+
+def test_the_diff_of_a_one_line_manifest_has_only_the_change(manifest):
+    manifest.write_text(LAYOUTS["json-one-line"].replace('"image"', '"env":[{"name":"A","value":"hush"}],"image"'))
+    output = patch(manifest, "--check", "--diff", flags={"max-requests-inflight": 900})["output"]
+    assert "-    - --max-requests-inflight=800\n+    - --max-requests-inflight=900\n" in output
+    assert "hush" not in output

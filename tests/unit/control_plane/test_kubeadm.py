@@ -4,6 +4,7 @@ from ansible_collections.npuops.cluster.plugins.module_utils.errors import Npuop
 from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.kubeadm import (
     CONFIG_KEY,
     ORIGINALS,
+    our_flags,
     recorded_originals,
     with_extra_args,
 )
@@ -54,6 +55,13 @@ def test_external_etcd_gets_no_flags():
 def test_a_record_of_format_1_opens():
     record = '{"components": {"etcd": {"quota-backend-bytes": []}}, "format": 1}'
     assert recorded_originals(config_map("", {ORIGINALS: record})) == {"etcd": {"quota-backend-bytes": []}}
+
+
+def test_a_flag_that_somebody_changed_after_us_is_no_longer_ours():
+    tuned = with_extra_args(config_map(BARE.replace("VERSION", "v1beta3")), WANTED)
+    assert our_flags(tuned) == WANTED
+    tuned["data"][CONFIG_KEY] = tuned["data"][CONFIG_KEY].replace("20000", "30000")
+    assert our_flags(tuned) == {**WANTED, "kube-apiserver": {"watch-cache": ["true"]}}
 
 
 def test_a_damaged_configuration_is_named():

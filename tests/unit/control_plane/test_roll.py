@@ -1,4 +1,6 @@
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.roll import Host, describe, reverting, rounds
+from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.hosts import Host
+from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.roll import describe, rounds
+from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.schedule import Schedule
 from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.request import Request
 from ansible_collections.npuops.cluster.plugins.plugin_utils.summary import summarise
 
@@ -8,10 +10,10 @@ BOTH = ("etcd", "kube-apiserver")
 CHANGE = dict.fromkeys(BOTH, Request({"v": ["2"]}, {}))
 
 
-def host(name, running=True, originals=None, **etcd):
+def host(name, running=True, **etcd):
     process = {"flags": {}, "cgroup": {}} if running else None
     pods = {c: {"path": c, "content": KUBEADM.replace("kube-apiserver", c), "process": process} for c in BOTH}
-    return Host(name, pods, etcd, originals or {})
+    return Host(name, pods, {"serves": running, **etcd}, api_server_serves=running)
 
 
 def order(turns):
@@ -35,13 +37,23 @@ def test_a_single_master_is_told_of_its_outage():
     assert "briefly down" not in describe(turns, masters=3)
 
 
-def test_a_revert_keeps_a_quota_that_the_file_has_outgrown():
-    originals = {"etcd": {"flags": {"quota-backend-bytes": [], "v": []}, "requests": {"cpu": "100m"}}}
-    requests, kept = reverting(host("a", originals=originals, largest_database=3 << 30), BOTH)
-    assert requests == {"etcd": Request({"v": []}, {"requests": {"cpu": "100m"}, "limits": {}})}
-    assert kept == "a quota of 2.0 GiB leaves too little room above a member's file of 3.0 GiB"
-    requests, kept = reverting(host("a", originals=originals, largest_database=1 << 30), BOTH)
-    assert (list(requests["etcd"].flags), kept) == (["quota-backend-bytes", "v"], None)
+def test_without_a_quorum_every_etcd_goes_first_and_only_the_last_must_serve():
+    hosts = [host(name, running=False) for name in "abc"]
+    steps = Schedule(hosts, "abc", True, 60, {}).steps(*rounds(hosts, dict.fromkeys("abc", CHANGE)))
+    assert [(*step["requests"], step["options"]["before_quorum"]) for step in steps["turns"]] == [
+        ("etcd", True),
+        ("etcd", True),
+        ("etcd", False),
+    ]
+    assert [*step["requests"] for step in steps["late_turns"]] == ["kube-apiserver"] * 3
+
+
+def test_a_batch_checks_every_host_and_changes_only_its_own():
+    hosts = [host(name) for name in "abc"]
+    steps = Schedule(hosts, ["b"], False, 60, {"b": "/s"}).steps(*rounds(hosts, {"a": {}, "b": CHANGE, "c": CHANGE}))
+    assert [(step["host"], step["runner"]) for step in steps["checks"]] == [("b", "b"), ("c", "b")]
+    (turn,) = steps["turns"]
+    assert (turn["host"], turn["options"]["hold_seconds"], turn["options"]["snapshot_dir"]) == ("b", 60, "/s")
 
 
 def test_the_summary_says_each_thing_once():

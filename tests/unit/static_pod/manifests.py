@@ -36,6 +36,10 @@ _RESOURCES = "    resources:\n      requests:\n        cpu: 250m\n"
 LAYOUTS = {
     "kubeadm": KUBEADM,
     "crlf": KUBEADM.replace("\n", "\r\n"),
+    "one-crlf-line": KUBEADM.replace("kind: Pod\n", "kind: Pod\r\n"),
+    "crlf-on-the-flag": KUBEADM.replace("# was 400\n", "# was 400\r\n"),
+    "cr": KUBEADM.replace("\n", "\r"),
+    "date-like-text": KUBEADM.replace("  namespace:", "  annotations: {since: 2024-13-45, sign: =}\n  namespace:"),
     "bom": "\ufeff" + KUBEADM,
     "document-markers": f"---\n{KUBEADM}---\n",
     "two-words": KUBEADM.replace(_FLAG, "    - --max-requests-inflight\n    - '800'\n"),

@@ -77,6 +77,8 @@ def test_any_text_stays_text(layout, flags):
     ("text", "cause"),
     [
         ("", "one Pod"),
+        (KUBEADM.replace("  namespace:", "  creationTimestamp: 2024-13-45\n  namespace:"), "not a valid time"),
+        (KUBEADM.replace("250m", "0x_"), "not valid YAML"),
         ("kind: Pod\nspec: [", "near line 2"),
         (KUBEADM.replace("kind: Pod", "kind: Deployment"), "one Pod"),
         (f"{KUBEADM}---\n{KUBEADM}", "one Pod"),

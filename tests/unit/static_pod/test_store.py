@@ -1,4 +1,6 @@
 import json
+import os
+import time
 from itertools import pairwise
 
 import pytest
@@ -49,7 +51,20 @@ def test_records_of_format_1_open(change):
     assert edit.file.read_text() == "old"
 
 
-@pytest.mark.parametrize(("content", "message"), [('{"format": 2}', "later release"), ("{", "damaged")])
+def test_a_change_keeps_the_originals_of_format_1_and_adds_what_it_applied(change):
+    (edit,) = change.edits
+    change.store.directory.mkdir()
+    (change.store.directory / "originals.json").write_text(ORIGINALS_1)
+    change.prepare(restarts=False)
+    change.write_only()
+    assert change.store.originals() == {**json.loads(ORIGINALS_1)["manifests"], edit.path: {"flags": {"v": []}}}
+    assert change.store.applied()[edit.path] == {"flags": {"v": ["1"]}}
+    assert change.store.last_change(edit.file)["ours"]
+    os.utime(edit.file, (0, time.time() + 5))
+    assert not change.store.last_change(edit.file)["ours"]
+
+
+@pytest.mark.parametrize(("content", "message"), [('{"format": 3}', "later release"), ("{", "damaged")])
 def test_other_records_are_refused(tmp_path, content, message):
     (tmp_path / "originals.json").write_text(content)
     with pytest.raises(NpuopsError, match=message):

@@ -1,0 +1,45 @@
+"""The control plane hosts as this run has read them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...module_utils.errors import NpuopsError
+from ...module_utils.static_pod.edit import API_SERVER
+from ..action import HostAction
+from ..static_pod.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Host:
+    """What static_pod_info found on one host."""
+
+    name: str
+    pods: Mapping[str, Any]  # by component: its manifest's path and content, and its process
+    etcd: Mapping[str, Any] = field(default_factory=dict)
+    records: Mapping[str, Any] = field(default_factory=dict)
+    running: frozenset[str] = frozenset()  # the components that have a process, with or without a manifest
+    api_server_serves: bool = True
+    node_name: str | None = None
+    machine: Mapping[str, str] = field(default_factory=dict)
+    manifest_dir: str = ""
+    patch_paths: Mapping[str, str] = field(default_factory=dict)  # by component
+
+    def manifest(self, component: str) -> Manifest:
+        return Manifest(self.pods[component]["content"], f"{self.pods[component]['path']} on {self.name}")
+
+    def serves(self, component: str) -> bool:
+        return self.api_server_serves if component == API_SERVER else bool(self.etcd.get("serves"))
+
+
+def read_host(action: HostAction, name: str) -> Host:
+    about = action.kept("static_pod_host", name)
+    if about is None:
+        raise NpuopsError(f"{name}: its static pods have not been read", "Run npuops.cluster.static_pod_info first.")
+    if about.pop("unsettled"):
+        raise NpuopsError(
+            f"{name}: another run is changing its static pods, or was interrupted there",
+            "Let it finish. Then run again, without --check, on a play that has this host in its first batch.",
+        )
+    converted = {"etcd": about["etcd"] or {}, "running": frozenset(about["running"])}
+    return Host(name, action.kept("static_pods", name), **{**about, **converted})

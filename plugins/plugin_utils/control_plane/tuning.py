@@ -1,0 +1,52 @@
+"""Turn the sizing plan into each host's requests, and into what kubeadm must be told."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from ...module_utils.errors import NpuopsError
+from ...module_utils.static_pod.edit import API_SERVER
+from ..sizing.plan import Plan
+from ..static_pod.fixed_flags import is_fixed
+from ..static_pod.request import Request, parse_request
+from .hosts import Host
+from .kubeadm import ExtraArgs
+
+
+def requests_of(plan: Plan, host: Host, components: Collection[str]) -> dict[str, Request]:
+    targets = filter(None, (plan.target(component, host.name) for component in components))
+    return {target.component: parse_request(target.flags, target.resources) for target in targets}
+
+
+def common_flags(plan: Plan, components: Collection[str]) -> tuple[ExtraArgs, list[str]]:
+    """Return the flags for kubeadm's configuration, which is one for all masters, and a line for each that differs."""
+    common, lines = {}, []
+    for component in components:
+        each = [parse_request(target.flags, {}).flags for target in plan.targets if target.component == component]
+        names = dict.fromkeys(name for flags in each for name in flags if not is_fixed(component, name))
+        same = [name for name in names if all(flags.get(name) == each[0].get(name) for flags in each)]
+        common[component] = {name: list(each[0][name]) for name in same}
+        differing = [name for name in names if name not in same]
+        lines += [f"--{name} differs between hosts, so kubeadm upgrade will not keep it." for name in differing]
+    return common, lines
+
+
+def missing_manifest(
+    host: Host, component: str, peers: Sequence[Host], overrides: Mapping[str, object]
+) -> NpuopsError | None:
+    """Say why a host that has no manifest for a component cannot be passed over.
+
+    Only an etcd that runs as a service, or on other hosts, can be, and only if no value is asked of it.
+    """
+    if component in host.pods:
+        return None
+    cause = f"It has no manifest of {component} in {host.manifest_dir}"
+    if component == API_SERVER or (component not in host.running and any(component in peer.pods for peer in peers)):
+        return NpuopsError(
+            cause,
+            "Put it back, or correct npuops_manifest_dir or the inventory. "
+            f"To change the other hosts first, use --limit '!{host.name}'.",
+        )
+    if given := [name for name, value in overrides.items() if value]:
+        return NpuopsError(
+            f"{cause}, so {' and '.join(given)} cannot be applied", "Set those values in etcd's service."
+        )
+    return None
