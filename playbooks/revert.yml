@@ -2,6 +2,8 @@
 # Puts back the flags, requests and HTCondor settings that site.yml replaced. Labels stay: jobs select on them.
 - name: Check the inventory and the variables
   ansible.builtin.import_playbook: preflight.yml
+  vars:
+    __npuops_playbook: revert
 
 # First, because it needs no API, and may be what brings the API back.
 - name: Revert etcd and the API server

@@ -1,4 +1,4 @@
-"""What this collection needs from Ansible and no public API gives. tests/integration/internals checks each part."""
+"""What this collection needs from Ansible and no public API gives. Integration tests fail if a part breaks."""
 
 import os
 from collections.abc import Iterator, Mapping

@@ -16,6 +16,7 @@ from ..inventory import Identity, etcd_hosts, identify, masters, match_nodes, no
 from ..kube.api import Json, KubeApi
 from ..kube.selectors import UNFINISHED, matches
 from ..labels.wanted import MASTER_LABELS, WORKER_LABELS
+from ..other_groups import check_worker_groups
 from ..static_pod.manifest import API_SERVER, ETCD, Manifest
 from .cluster import Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides
 from .election import elects_leader
@@ -146,6 +147,7 @@ class _Reader:
     def _cluster_size(self) -> int:
         cards: int | None = self._settings.get("npuops_cards")
         if cards is None:
+            check_worker_groups(self._action.task_vars["groups"])
             return CARDS_PER_WORKER * len(self._workers)
         if cards < 1:
             raise NpuopsError(f"npuops_cards is {cards}", "Give the number of NPU cards, or leave it out.")
@@ -189,7 +191,7 @@ class _Reader:
         static_pods = self._static_pods(host, pods)
         is_master = API_SERVER in static_pods or host in self._hosts[API_SERVER] or _has_master_label(node)
         # Where the inventory speaks for a host, its worker labels are only what worker_labels will set or remove.
-        labelled = WORKER_LABELS.items() <= node_labels(node).items()
+        labelled = node_labels(node).get("workerselector") == WORKER_LABELS["workerselector"]
         runs_jobs = _has_npus(node) or (host in self._workers if host and self._workers else labelled)
         # Labels that this collection is about to set count already, so that their arrival moves nothing.
         coming = {**(MASTER_LABELS if is_master else {}), **(WORKER_LABELS if runs_jobs else {})}

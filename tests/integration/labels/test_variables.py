@@ -22,8 +22,9 @@ def test_a_fact_cache_hides_no_problem_from_a_later_run(fleet):
     fleet.add("npu1", "atlas_310p", hardware="atlas_310p")
     controller.playbook("site.yml", "--tags=worker_labels", inventory=fleet.inventory).succeeded()
     assert list((fleet.folder / "facts").iterdir())
-    fleet.add("mistaken", "atlas_300t", hardware="atlas_310p")
-    assert "mistaken: conflict" in controller.playbook("worker_labels.yml", inventory=fleet.inventory).failed().text
+    # In the same group, so that the work runs on the same host as before.
+    fleet.add("npu2", "atlas_310p", hardware="atlas_310p", registered=False)
+    assert "npu2: no Node is known" in controller.playbook("worker_labels.yml", inventory=fleet.inventory).failed().text
 
 
 def test_a_play_variable_wins_even_if_it_equals_the_first_hosts_own(fleet):
@@ -141,3 +142,23 @@ def test_a_problem_is_not_lost_when_the_last_batch_skips_the_role(fleet):
     fleet.add("skipped", "atlas_310p")
     task = {"ansible.builtin.include_role": {"name": ROLE}, "when": "inventory_hostname != 'skipped'"}
     assert "mistaken: conflict" in fleet.run(playbook=own_play(serial=1, roles=[], tasks=[task])).failed().text
+
+
+@pytest.mark.parametrize("above", [{}, {"vars": {"worker_labels_npu_smi": "play"}}])
+def test_another_hosts_variable_is_what_ansible_gives_that_host(tmp_path, above):
+    name = "worker_labels_npu_smi"
+    for folder, owner in (("group_vars", "rack"), ("host_vars", "in_file")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / f"{owner}.yml").write_text(f"{name}: {folder}")
+    hosts = {"plain": {}, "inline": {name: "inline"}, "in_file": {name: "inline"}, "set": {}, "in_rack": {}}
+    hosts["templated"] = {name: "{{ inventory_hostname }}"}
+    groups = {"worker": {"hosts": hosts, "vars": {name: "group"}}, "rack": {"hosts": {"in_rack": {}}}}
+    (tmp_path / "hosts.yml").write_text(json.dumps(groups))
+    ours = "(plan.probes | selectattr('host', '==', inventory_hostname) | first).npu_smi"
+    tasks = [
+        {"set_fact": {name: "fact"}, "when": "inventory_hostname == 'set'"},
+        {"npuops.cluster.probe_plan": {"scope": "inventory"}, "run_once": True, "register": "plan"},
+        {"assert": {"that": f"{ours} == {name}"}},
+    ]
+    play = {"hosts": "worker", "gather_facts": False, "tasks": tasks, **above}
+    assert ansible.playbook([play], inventory=tmp_path / "hosts.yml").succeeded().recap.keys() == hosts.keys()
