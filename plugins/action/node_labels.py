@@ -40,6 +40,11 @@ class ActionModule(ClusterAction):
         elif args["scope"] == "play" and not has_cluster_hosts(self.task_vars):
             raise NpuopsError("--limit leaves out every master and worker", "Add those that are to be labelled.")
 
+        for finding in summary.findings(plans):
+            if finding.kind == "other_cluster":
+                # At once, as the roles that follow would use the same API.
+                raise NpuopsError(f"The Nodes were {finding.message}", "Nothing was changed.")
+
         changes, problems = summary.changes(plans), summary.problems(plans)
         lines = summary.report(plans, self.check_mode)
         result: dict[str, Any] = {

@@ -45,6 +45,7 @@ def test_no_label_changes_in_another_cluster_with_the_same_names(fleet):
     fleet.add("trusted", "atlas_310p", boot_id="another-too", worker_labels_detect=False)
     before = fleet.labels()
     assert "seems to be another cluster: its Nodes for probed are other machines" in fleet.run().failed().text
+    assert "Volcano" not in fleet.run("--tags=worker_labels,volcano_sizing", playbook="site.yml").failed().text
     assert fleet.labels() == before
     assert [level for level, _hosts, text in fleet.verify() if "another cluster" in text] == ["fault"]
 
