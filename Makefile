@@ -72,7 +72,7 @@ lab-packages:
 	$(call debian,ca-certificates iproute2 openssh-client openssl)
 
 test-packages: lab-packages
-	$(call debian,chromium fonts-dejavu-core git)
+	$(call debian,chromium fonts-dejavu-core git poppler-utils)
 
 .venv/installed: tests/pins/dev.txt
 	$(call debian,ca-certificates)

@@ -13,6 +13,7 @@ from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.masking import masked
 from ..plugin_utils.verify import words
 from ..plugin_utils.verify.gather import gather
+from ..plugin_utils.verify.metrics import render_metrics
 from ..plugin_utils.verify.page import render_page
 from ..plugin_utils.verify.report import LEVELS, Report
 from ..plugin_utils.verify.terminal import render_text
@@ -29,7 +30,7 @@ class ActionModule(ClusterAction):
         self.say(render_text(report))
         paths = {} if self.check_mode else _write(report, Path(args["directory"]).absolute())
         if paths:
-            self.say(f"\nReport: {paths['html']} (and verify.json beside it)")
+            self.say(f"\nReport: {paths['html']} (with verify.json and verify.prom beside it)")
         failing = LEVELS[: LEVELS.index(args["fail_on"]) + 1] if args["fail_on"] in LEVELS else ()
         return {
             "failed": any(report.counts[level] for level in failing),
@@ -42,10 +43,11 @@ class ActionModule(ClusterAction):
 def _write(report: Report, directory: Path) -> dict[str, str]:
     """Each file appears whole, as a web server or a collector may be reading it."""
     data = {**asdict(report), "verdict": report.verdict, "counts": report.counts}
+    texts = {"json": json.dumps(data, indent=1) + "\n", "html": render_page(report), "prom": render_metrics(report)}
     paths = {}
     try:
         directory.mkdir(parents=True, exist_ok=True)
-        for kind, text in (("json", json.dumps(data, indent=1) + "\n"), ("html", render_page(report))):
+        for kind, text in texts.items():
             draft = directory / f".verify.{kind}.{os.getpid()}"
             try:
                 draft.write_text(text, encoding="utf-8", errors="replace")

@@ -11,10 +11,11 @@ version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
   - The last step of the playbook C(npuops.cluster.verify), whose earlier plays read the hosts.
-  - Prints a table, and writes C(verify.json) and C(verify.html) on the controller. It changes nothing in the cluster.
+  - Prints a table, and writes C(verify.json), C(verify.html) and C(verify.prom) on the controller.
+  - It changes nothing in the cluster.
 options:
   directory:
-    description: Where the two files go. A relative path starts where Ansible was started.
+    description: Where the files go. A relative path starts where Ansible was started.
     type: path
     default: reports
   fail_on:
@@ -48,6 +49,10 @@ counts:
   sample: {fault: 0, drift: 1, warning: 2}
 json:
   description: The path of the JSON file.
+  returned: when it was written
+  type: str
+prom:
+  description: The path of the file for Prometheus' textfile collector.
   returned: when it was written
   type: str
 html:

@@ -21,19 +21,28 @@ _FLAGS = (
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--hide-scrollbars",
 )
+_DARK = "--blink-settings=preferredColorScheme=0"
 _FRAME = """<!doctype html><meta charset="utf-8"><pre></pre>
 <iframe src="{url}" width="{width}" height="800" onload="report(this.contentDocument)"></iframe>
 """
 
 
-def evaluate(page: Path, expression: str, width: int = 1200) -> Any:
+def evaluate(page: Path, expression: str, width: int = 1200, dark: bool = False) -> Any:
     """Return a JavaScript expression over `page`, the document as it is laid out at this width."""
     script = f"function report(page) {{ document.querySelector('pre').textContent = JSON.stringify({expression}) }}"
     with tempfile.TemporaryDirectory() as scratch:
         frame = Path(scratch, "frame.html")
         frame.write_text(f"<script>{script}</script>" + _FRAME.format(url=page.as_uri(), width=width))
-        dom = _chromium("--allow-file-access-from-files", "--dump-dom", frame.as_uri())
+        dom = _chromium("--allow-file-access-from-files", *[_DARK] * dark, "--dump-dom", frame.as_uri())
     return json.loads(html.unescape(re.findall(r"<pre>(.*?)</pre>", dom, re.DOTALL)[0]))
+
+
+def printed_text(page: Path) -> str:
+    """Return the text that is on paper when a user who prefers dark colours prints the page."""
+    with tempfile.TemporaryDirectory() as scratch:
+        paper = Path(scratch, "page.pdf")
+        _chromium(_DARK, "--no-pdf-header-footer", f"--print-to-pdf={paper}", page.as_uri())
+        return subprocess.run(["pdftotext", "-layout", paper, "-"], capture_output=True, text=True, check=True).stdout
 
 
 def screenshot(page: Path, picture: Path, width: int = 1200) -> None:

@@ -1,14 +1,16 @@
 """The Nodes' labels against the wanted ones, and the workers' NPUs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ...module_utils.npu.products import PRODUCTS
+from ..inventory import some
 from ..kube.api import Json
 from ..labels.model import NodePlan
 from ..sizing.fit import amounts
 from .report import DRIFT, FAULT, LEVELS, WARNING, Finding, Worker
 
+NOT_READY_SHARE = 0.1
 _WHOLE_CHIPS = re.compile(r"huawei\.com/(Ascend\d+\w*|npu)")
 _ABOUT_HARDWARE = ("hardware", "conflict", "no_npu", "unverified", "undetected")
 
@@ -26,8 +28,7 @@ def node_findings(plan: NodePlan, node: Json) -> Iterator[Finding]:
         level = FAULT if kind in ("undetected", "other_cluster") else DRIFT if fails or kind == "kept" else WARNING
         subject = "NPUs" if kind in _ABOUT_HARDWARE else "labels"
         yield Finding(level, subject, message[:1].upper() + message[1:], where)
-    status = node.get("status", {})
-    if any(one["type"] == "Ready" and one["status"] != "True" for one in status.get("conditions", ())):
+    if _is_ready(node) is False:
         yield Finding(WARNING, "Node", "It is not Ready.", where)
     if plan.host.worker and not plan.host.npu:
         chips, unhealthy, missing = _chips(plan, node)
@@ -49,7 +50,41 @@ def worker(plan: NodePlan, node: Json, findings: list[Finding]) -> Worker:
         accelerator_type=plan.present.get("accelerator-type"),
         kubelet=node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion") or None,
         driver=plan.host.npu["driver_version"] if plan.host.npu else None,
+        ready=_is_ready(node),
     )
+
+
+def fleet_findings(workers: Sequence[Worker]) -> Iterator[Finding]:
+    """A large fleet always has a few workers down, and that is a warning. Many at once are a fault."""
+    down = [worker for worker in workers if worker.ready is False]
+    if down and len(down) >= NOT_READY_SHARE * len(workers):
+        text = (
+            f"{len(down):,} of {len(workers):,} workers are not Ready. Check their kubelets and their way to the API."
+        )
+        yield Finding(FAULT, "fleet", text)
+
+
+def not_read(workers: Sequence[Worker]) -> Iterator[str]:
+    if names := [worker.name for worker in workers if worker.chips is None]:
+        yield f"the chips of {len(names):,} of {len(workers):,} workers ({some(names, 4)})"
+
+
+def essentials(node: Json) -> Json:
+    """Return the little that the report needs of a Node. Most of its size is its list of images."""
+    status = node.get("status", {})
+    return {
+        "metadata": {"name": node["metadata"]["name"]},
+        "status": {
+            **{kind: status.get(kind) for kind in ("capacity", "allocatable")},
+            "conditions": [{"type": one["type"], "status": one["status"]} for one in status.get("conditions", ())],
+            "nodeInfo": {"kubeletVersion": status.get("nodeInfo", {}).get("kubeletVersion")},
+        },
+    }
+
+
+def _is_ready(node: Json) -> bool | None:
+    conditions = {one["type"]: one["status"] for one in node.get("status", {}).get("conditions", ())}
+    return conditions.get("Ready") == "True" if node else None
 
 
 def _chips(plan: NodePlan, node: Json) -> tuple[int | None, int, int]:

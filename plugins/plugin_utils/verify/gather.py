@@ -10,7 +10,7 @@ from ...module_utils.static_pod.cgroup import Cgroup
 from ..action import HostAction
 from ..control_plane import one_cluster
 from ..control_plane.kubeadm import CONFIG_MAP
-from ..inventory import etcd_hosts, masters
+from ..inventory import etcd_hosts, masters, some, workers
 from ..kube.api import Json
 from ..labels.assess import assess
 from ..settings import plain
@@ -29,6 +29,7 @@ from .report import FAULT, WARNING, Budget, Finding, Report, Setting, Usage, mer
 # What verify.yml has registered on one host, by step.
 Results = Mapping[str, Mapping[str, Any]]
 _NOT_RUN = {"skipped": True, "msg": "the play that reads it did not run"}
+_NOT_READ = {"host": "the processes on {}", "cluster": "the API", "plan": "the plan", "labels": "the workers"}
 
 
 def gather(action: HostAction) -> Report:
@@ -39,13 +40,17 @@ def gather(action: HostAction) -> Report:
         for host in masters(groups) + etcd_hosts(groups)
         if host in limit
     }
-    return _Gatherer(action, hosts).report()
+    left_out = [
+        host for host in dict.fromkeys(masters(groups) + etcd_hosts(groups) + workers(groups)) if host not in limit
+    ]
+    return _Gatherer(action, hosts, left_out).report()
 
 
 class _Gatherer:
-    def __init__(self, action: HostAction, hosts: Mapping[str, Results]) -> None:
+    def __init__(self, action: HostAction, hosts: Mapping[str, Results], left_out: list[str]) -> None:
         self._action = action
         self._hosts = hosts
+        self._left_out = left_out
         self._report = Report(datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"))
         self._findings: list[Finding] = []
         self._files: dict[tuple[str, str], tuple[Manifest, Cgroup | None]] = {}
@@ -56,11 +61,15 @@ class _Gatherer:
                 self._host(host, results)
         self._etcd()
         if not self._hosts:
-            self._report.notes.append("No master is in this run, so the API server and etcd are not verified.")
+            self._report.not_read.append("the API server and etcd, as no master is in this run")
+        if self._left_out:
+            self._report.not_read.append(f"{len(self._left_out):,} hosts outside --limit ({some(self._left_out, 4)})")
         with self._guarded("cluster"):
             self._report.server = self._action.api.server
             self._check_one_cluster()
-            nodes = {node["metadata"]["name"]: node for node in self._action.api.items("/api/v1/nodes")}
+            listed = map(fleet.essentials, self._action.api.items("/api/v1/nodes"))
+            nodes = {node["metadata"]["name"]: node for node in listed}
+            self._findings += volcano.rival_schedulers(self._action.api)
             with self._guarded("plan"):
                 self._planned(load_plan(self._action), nodes)
             with self._guarded("labels"):
@@ -74,6 +83,7 @@ class _Gatherer:
             yield
         except NpuopsError as error:
             self._findings.append(Finding(FAULT, subject, str(error), where))
+            self._report.not_read.append(_NOT_READ[subject].format(*where))
 
     def _check_one_cluster(self) -> None:
         read = {host: about for host in self._hosts if (about := self._action.kept("static_pod_host", host))}
@@ -112,6 +122,7 @@ class _Gatherer:
         elif asked:
             why = " ".join(asked[0].get("problems") or [str(asked[0].get("msg"))])
             self._findings.append(Finding(FAULT, "etcd", f"It could not be read: {why}"))
+            self._report.not_read.append("etcd")
 
     def _planned(self, plan: Plan, nodes: Mapping[str, Json]) -> None:
         self._report.cards, self._report.tier = plan.cluster.cards, plan.tier.cards
@@ -193,3 +204,5 @@ class _Gatherer:
             self._findings += findings
             if plan.host.worker:
                 self._report.workers.append(fleet.worker(plan, node, findings))
+        self._findings += fleet.fleet_findings(self._report.workers)
+        self._report.not_read += fleet.not_read(self._report.workers)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 # Something does not work, or could not be read; it differs from the plan; it may not be enough.
 FAULT, DRIFT, WARNING = LEVELS = ("fault", "drift", "warning")
+_VERDICTS = {FAULT: "Not healthy", DRIFT: "Not as planned", WARNING: "As planned, with warnings", None: "As planned"}
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class Worker:
     accelerator_type: str | None
     kubelet: str | None
     driver: str | None
+    # None where it has no Node.
+    ready: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -92,6 +95,8 @@ class Report:
     findings: list[Finding] = field(default_factory=list)
     # What was left out, and why.
     notes: list[str] = field(default_factory=list)
+    # What this run did not read, and so the verdict cannot speak for.
+    not_read: list[str] = field(default_factory=list)
     masters: list[Budget] = field(default_factory=list)
     etcd: list[Member] = field(default_factory=list)
     workers: list[Worker] = field(default_factory=list)
@@ -102,9 +107,13 @@ class Report:
         return {level: sum(finding.level == level for finding in self.findings) for level in LEVELS}
 
     @property
+    def level(self) -> str | None:
+        """The gravest level of any finding."""
+        return next((level for level, count in self.counts.items() if count), None)
+
+    @property
     def verdict(self) -> str:
-        counts = self.counts
-        return "Not healthy" if counts[FAULT] else "Not as planned" if counts[DRIFT] else "As planned"
+        return _VERDICTS[self.level]
 
     @property
     def fleet(self) -> dict[str, list[Worker]]:

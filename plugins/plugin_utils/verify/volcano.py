@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 
 from ...module_utils.static_pod.cgroup import Cgroup
-from ..kube.api import Json
-from ..sizing.fit import amounts, container_requests
+from ..kube.api import Json, KubeApi
+from ..sizing.election import elects_leader
+from ..sizing.fit import amounts, container_requests, main_container
+from ..sizing.tiers import SCHEDULER
 from ..volcano.deployment import UNPROVEN, Deployment
 from ..volcano.rollout import trouble_of
 from .report import DRIFT, FAULT, WARNING, Finding
@@ -25,6 +27,20 @@ def rollout_findings(deployment: Deployment, current_pods: list[Json], has_room:
         yield Finding(DRIFT, name, f"Its rollout has not finished, so an older pod may be serving{why}.")
     if deployment.record(UNPROVEN):
         yield Finding(WARNING, name, "Its last resize was not proven. Run site.yml, which finishes or undoes it.")
+
+
+def rival_schedulers(api: KubeApi) -> Iterator[Finding]:
+    """Two schedulers with no election both place every pod, and can give the same NPUs to two jobs."""
+    running = api.items("/api/v1/pods", labelSelector=f"app={SCHEDULER}", fieldSelector="status.phase=Running")
+    pods = {"{namespace}/{name}".format_map(pod["metadata"]): pod for pod in running}
+    elections = [elects_leader(main_container(pod["spec"], SCHEDULER)) for pod in pods.values()]
+    if len(pods) > 1 and not all(elections):
+        level, election = (FAULT, "no") if False in elections else (WARNING, "no visible")
+        text = (
+            f"{len(pods)} of its pods run with {election} leader election, so they can give the same NPUs to two jobs. "
+            "Keep one, or give all of them --leader-elect=true."
+        )
+        yield Finding(level, SCHEDULER, text, tuple(pods))
 
 
 def cgroup_findings(name: str, where: str, container: Json, cgroup: Cgroup) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from .report import DRIFT, FAULT, WARNING, Budget, Member, Report, Usage, Worker
 UNKNOWN = "-"
 CPU_HEADER = ("Component", "Request", "Share if all busy", "Limit", "Throttled")
 ETCD_HEADER = ("etcd member", "State", "File", "Quota", "Full", "Defrag frees")
+WORKER_HEADER = ("Worker", "Product", "Node", "Chips", "Finding", "Driver")
 FLEET_HEADER = ("Product", "Nodes", "Chips", "Unhealthy", "Missing", "Nodes to look at")
 
 
@@ -46,7 +47,26 @@ def fleet_row(product: str, workers: list[Worker]) -> tuple[str, ...]:
     read = [worker for worker in workers if worker.chips is not None]
     columns = zip(*((worker.chips or 0, worker.unhealthy_chips, worker.missing_chips) for worker in read), strict=True)
     chips = [f"{sum(column):,}" for column in columns] or [UNKNOWN] * 3
+    if 0 < len(read) < len(workers):
+        chips[0] += f" on the {len(read):,} that were read"
     return product, f"{len(workers):,}", *chips, f"{sum(worker.level is not None for worker in workers):,}"
+
+
+def worker_row(worker: Worker) -> tuple[str, ...]:
+    chips = "not read" if worker.chips is None else str(worker.chips)
+    troubles = {"unhealthy": worker.unhealthy_chips, "missing": worker.missing_chips}
+    chips += "".join(f", {count} {trouble}" for trouble, count in troubles.items() if count)
+    state = {True: "Ready", False: "not Ready", None: "no Node"}[worker.ready]
+    return worker.name, worker.product, state, chips, worker.level or "none", worker.driver or UNKNOWN
+
+
+def about(report: Report) -> str:
+    size = f"{report.cards:,} cards, tier {report.tier:,}" if report.cards is not None else None
+    return " · ".join(filter(None, (report.server, size, report.generated.replace("T", " ").replace("Z", " UTC"))))
+
+
+def not_read(report: Report) -> list[str]:
+    return [f"Not read: {'; '.join(report.not_read)}."] if report.not_read else []
 
 
 def spread(values: Iterable[str | None], most: int = 4) -> str:

@@ -93,3 +93,48 @@ def test_an_unreachable_master_is_a_fault_and_the_rest_is_still_reported(server,
     run, report = verify(server, fleet(server, 4) | {"master": {"hosts": master}}, tmp_path)
     assert "FAULT host on m1: It could not be read" in run.failed().text
     assert len(report["workers"]) == 4
+
+
+def test_the_verdict_follows_the_fleet_and_says_what_was_not_read(tmp_path):
+    def set_ready(names, status):
+        for name in names:
+            conditions = {"status": {"conditions": [{"type": "Ready", "status": status}]}}
+            server.api.request("PATCH", f"/api/v1/nodes/{name}/status", conditions)
+
+    with ApiServer() as server:
+        inventory = fleet(server, 20)
+        silent = {"capacity": {"huawei.com/Ascend910": None}, "allocatable": {"huawei.com/Ascend910": None}}
+        server.api.request("PATCH", "/api/v1/nodes/w4/status", {"status": silent})
+        set_ready(["w0"], "Unknown")
+        run, report = verify(server, inventory, tmp_path)
+        assert "As planned, with warnings: 1 warning" in run.succeeded().text
+        assert "the chips of 1 of 20 workers (w4)" in report["not_read"]
+        seen = browser.evaluate(
+            tmp_path / "verify.html", "[page.querySelector('header').className, page.body.innerText]"
+        )
+        assert seen[0] == "warning"
+        assert "chips: 72 on the 9 that were read" in seen[1]
+        assert "Not read: the API server and etcd" in seen[1]
+
+        set_ready([f"w{number}" for number in range(20)], "False")
+        run, report = verify(server, inventory, tmp_path)
+        assert "FAULT fleet: 20 of 20 workers are not Ready" in run.failed().text
+        assert report["verdict"] == "Not healthy"
+        assert 'npuops_workers_not_ready{product="atlas_800t_a2"} 10.0' in (tmp_path / "verify.prom").read_text()
+        assert sorted(path.name for path in tmp_path.iterdir()) == ["verify.html", "verify.json", "verify.prom"]
+
+
+@pytest.mark.parametrize(("flag", "levels"), [("false", ["fault"]), ("true", [])])
+def test_two_schedulers_need_an_election(server, tmp_path, flag, levels):
+    inventory = fleet(server, 4)
+    for namespace in ("default", "kube-system"):
+        container = {"name": "scheduler", "image": "vc-scheduler:v1.9.0", "args": [f"--leader-elect={flag}"]}
+        pod = {"metadata": {"name": flag, "labels": {"app": "volcano-scheduler"}}, "spec": {"containers": [container]}}
+        server.api.request("POST", f"/api/v1/namespaces/{namespace}/pods", pod)
+        server.api.request(
+            "PATCH", f"/api/v1/namespaces/{namespace}/pods/{flag}/status", {"status": {"phase": "Running"}}
+        )
+    findings = verify(server, inventory, tmp_path)[1]["findings"]
+    for namespace in ("default", "kube-system"):
+        server.api.request("DELETE", f"/api/v1/namespaces/{namespace}/pods/{flag}")
+    assert [finding["level"] for finding in findings if "leader election" in finding["text"]] == levels
