@@ -1,4 +1,4 @@
-"""Label selectors and node affinity, judged as Kubernetes judges them."""
+"""Label selectors, node affinity and tolerations, judged as Kubernetes judges them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -31,6 +31,14 @@ def any_term_holds(terms: Iterable[Json], node_name: str, labels: Mapping[str, s
 def matches(selector: Json, labels: Mapping[str, str]) -> bool:
     return selector.get("matchLabels", {}).items() <= labels.items() and all(
         _holds(rule, labels) for rule in selector.get("matchExpressions", ())
+    )
+
+
+def tolerates(toleration: Json, taint: Json) -> bool:
+    return (
+        toleration.get("effect", taint["effect"]) == taint["effect"]
+        and toleration.get("key", taint["key"]) == taint["key"]
+        and (toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", ""))
     )
 
 

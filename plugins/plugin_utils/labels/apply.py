@@ -4,10 +4,11 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 
-from ..kube.api import ApiError
+from ..kube.api import ApiError, Json
 from .assess import Planner
 from .cluster import Cluster
-from .model import Finding, NodePlan
+from .model import Finding, Node, NodePlan
+from .site_values import RECORD, record_text, taint_name, taint_object
 
 _REGISTRATION_SECONDS = 15
 _PROGRESS_SECONDS = 5
@@ -37,7 +38,7 @@ def label_nodes(cluster: Cluster, planner: Planner, scope: Collection[str], chec
 
 
 def _apply(cluster: Cluster, planner: Planner, plans: Sequence[NodePlan]) -> list[NodePlan]:
-    pending = [plan for plan in plans if plan.changes]
+    pending = [plan for plan in plans if plan.needs_patch]
     lock = threading.Lock()
     count, last_said = 0, time.monotonic()
 
@@ -51,15 +52,27 @@ def _apply(cluster: Cluster, planner: Planner, plans: Sequence[NodePlan]) -> lis
                 cluster.say(f"Labelling: {count} of {len(pending)} Nodes done.")
         return outcome
 
-    return [plan for plan in plans if not plan.changes] + cluster.api.map(apply_and_count, pending)
+    return [plan for plan in plans if not plan.needs_patch] + cluster.api.map(apply_and_count, pending)
+
+
+def _patch(plan: NodePlan, node: Node) -> Json:
+    """Return one merge patch with the labels, the taints and their record."""
+    patch: Json = {"metadata": {"resourceVersion": node.version, "labels": plan.changes}}
+    if plan.record is not None and plan.record != node.recorded:
+        patch["metadata"]["annotations"] = {RECORD: record_text(plan.record)}
+    if plan.taint_changes:
+        others = [taint for taint in node.taints if taint_name(taint) not in plan.taint_changes]
+        ours = [taint_object(name, value) for name, value in plan.taint_changes.items() if value is not None]
+        patch["spec"] = {"taints": others + ours}
+    return patch
 
 
 def _apply_one(cluster: Cluster, planner: Planner, plan: NodePlan) -> NodePlan:
     conflicts = 0
     try:
-        while plan.node and plan.changes:
+        while plan.node and plan.needs_patch:
             try:
-                cluster.patch(plan.node, plan.changes)
+                cluster.patch(plan.node, _patch(plan, plan.node))
                 break
             except ApiError as error:
                 conflicts += 1
@@ -68,7 +81,7 @@ def _apply_one(cluster: Cluster, planner: Planner, plan: NodePlan) -> NodePlan:
             # The Node has changed, and perhaps in a label that decides the plan.
             time.sleep(0.05 * (conflicts - 1))
             fresh = planner.plan_again(plan.host, plan.node.name)
-            if fresh.present == plan.after:
+            if fresh.present == plan.after and not fresh.needs_patch:
                 break  # our own patch, whose reply was lost
             plan = fresh
     except ApiError as error:

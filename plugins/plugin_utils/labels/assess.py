@@ -38,6 +38,8 @@ class Planner:
                 plans.append(NodePlan(host, findings=[wrong[host.name]]))
             elif host.name in node_of:
                 plans.append(plan_node(host, node_of[host.name], self._mindcluster))
+            elif host.retired and host.name in matches.absent:
+                plans.append(NodePlan(host))
             else:
                 kind = "no_node" if host.name in matches.absent else "ambiguous"
                 plans.append(NodePlan(host, findings=[Finding(kind, matches.problems[host.name], fails=True)]))
@@ -52,14 +54,13 @@ class Planner:
     def _match(self, hosts: Sequence[Host]) -> tuple[dict[str, Node], Matches]:
         """Read whole Nodes only if their addresses or their status can change the outcome."""
         whole = any(map(_has_address, hosts)) or any(host.machine_ids for host in self._hosts)
+        whole |= any(host.site_values.taints for host in hosts)
         while True:
             nodes = self._cluster.nodes(whole)
             matches = match_nodes(
                 (host.identity for host in self._hosts), {name: node.aliases for name, node in nodes.items()}
             )
-            if whole or all(
-                host.name in matches.nodes and nodes[matches.nodes[host.name]].architecture for host in hosts
-            ):
+            if whole or all(_metadata_suffices(nodes.get(matches.nodes.get(host.name, ""))) for host in hosts):
                 return nodes, matches
             whole = True
 
@@ -68,6 +69,10 @@ class Planner:
         pods = self._cluster.pods({node.name for _host, node in concerned})
         for plan, node in concerned:
             respect_pods(plan, node, pods.get(node.name, ()))
+
+
+def _metadata_suffices(node: Node | None) -> bool:
+    return bool(node and node.architecture and not (node.recorded and node.recorded.taints))
 
 
 def _has_address(host: Host) -> bool:

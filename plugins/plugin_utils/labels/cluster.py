@@ -4,10 +4,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection
 
-from ..kube.api import ApiError, KubeApi
+from ..kube.api import ApiError, Json, KubeApi
 from ..kube.selectors import UNFINISHED
 from .mindcluster import MindCluster
-from .model import Changes, Node
+from .model import Node
 from .pods import Pod
 
 # A static pod's restart takes up to 45 s.
@@ -57,9 +57,8 @@ class Cluster:
 
         return self._patiently(read)
 
-    def patch(self, node: Node, changes: Changes) -> None:
-        """Refused with 409 unless the Node is still as it was read. A merge patch cannot create one."""
-        body = {"metadata": {"resourceVersion": node.version, "labels": changes}}
+    def patch(self, node: Node, body: Json) -> None:
+        """Refused with 409 if the Node has changed since the version in `body`. A merge patch cannot create one."""
         self._patiently(lambda: self.api.patch(f"/api/v1/nodes/{node.name}", body, metadata_only=True))
 
     def _patiently[Result](self, request: Callable[[], Result]) -> Result:

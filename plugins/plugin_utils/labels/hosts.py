@@ -13,11 +13,20 @@ from ..action import HostAction
 from ..settings import plain, role_settings
 from .mindcluster import table_for
 from .model import Host
+from .site_values import SiteValues, declared_values
 
 ROLE = "worker_labels"
 # Where the role's tasks register npu_detect's result.
 _PROBE = "__worker_labels_probe"
-_PER_HOST = ("worker_labels_detect", "worker_labels_force", "worker_labels_noded", "npuops_mindcluster_version")
+_PER_HOST = (
+    "worker_labels_detect",
+    "worker_labels_force",
+    "worker_labels_noded",
+    "npuops_mindcluster_version",
+    "worker_labels_state",
+    "worker_labels_extra",
+    "worker_labels_taints",
+)
 _PROBE_OPTIONS = {
     "npu_smi": "worker_labels_npu_smi",
     "sysfs_root": "worker_labels_sysfs_root",
@@ -41,12 +50,14 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> li
         settings = _settings(name, variables)
         probe = probed_from_here.get(name) or _probes(name, variables).get(name)
         npu = plain(probe["ansible_facts"]["npu"]) if probe and "npu" in probe.get("ansible_facts", ()) else None
-        wants_probe = name in is_worker and (name not in declared or settings["worker_labels_detect"])
+        retired = settings["worker_labels_state"] == "absent"
+        works = name in is_worker and not retired
+        wants_probe = works and (name not in declared or settings["worker_labels_detect"])
         hosts.append(
             Host(
                 identity=inventory.identify(name, variables, npu and npu["host_name"]),
                 master=name in is_master if masters else None,
-                worker=name in is_worker if workers else None,
+                worker=works if workers else None,
                 declared=declared.get(name),
                 npu=npu,
                 probe_failure=_why_no_facts(probe) if npu is None and (probe or wants_probe) else None,
@@ -54,6 +65,8 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> li
                 noded=_noded(name, settings["worker_labels_noded"]),
                 table=_table(name, settings["npuops_mindcluster_version"]),
                 force=settings["worker_labels_force"],
+                site_values=SiteValues() if retired else settings["site_values"],
+                retired=retired and name not in is_master,
             )
         )
     return hosts
@@ -67,7 +80,8 @@ def probes(action: HostAction, groups: inventory.Groups) -> list[dict[str, Any]]
     chosen = []
     for name in dict.fromkeys(inventory.masters(groups) + workers):
         variables = action.variables_of(name)
-        if _settings(name, variables)["worker_labels_detect"] or name in always:
+        own = _settings(name, variables)
+        if own["worker_labels_state"] == "present" and (own["worker_labels_detect"] or name in always):
             settings = _settings(name, variables, _PROBE_OPTIONS.values())
             chosen.append({"host": name, **{option: settings[one] for option, one in _PROBE_OPTIONS.items()}})
     return chosen
@@ -83,7 +97,9 @@ def _settings(host: str, variables: Mapping[str, Any], names: Collection[str] = 
 
 @cache
 def _validated(given: str) -> Mapping[str, Any]:
-    return role_settings(ROLE, json.loads(given), lambda value: value)
+    settings = role_settings(ROLE, json.loads(given), lambda value: value)
+    site_values = declared_values(settings["worker_labels_extra"], settings["worker_labels_taints"])
+    return {**settings, "site_values": site_values}
 
 
 def _probes(host: str, variables: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:

@@ -1,10 +1,11 @@
 """What labelling knows about a host and a Node, and what it decides for them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..inventory import Identity, node_aliases
+from .site_values import RECORD, SiteValues, read_record, taint_name
 
 # A label's new value, or None to remove it.
 Changes = dict[str, str | None]
@@ -25,6 +26,9 @@ class Host:
     noded: bool | None = None
     table: str | None = None
     force: bool = False
+    site_values: SiteValues = field(default_factory=SiteValues)
+    # A worker that is to lose all that we set. It no longer counts as a worker.
+    retired: bool = False
 
     @property
     def name(self) -> str:
@@ -40,6 +44,13 @@ class Node:
     version: str = ""
     # The parts of the object that `is_same_machine` reads.
     machine: dict[str, Any] = field(default_factory=dict)
+    # Empty too when only the metadata was read.
+    taints: Sequence[Mapping[str, str]] = ()
+    recorded: SiteValues | None = field(default_factory=SiteValues)
+
+    @property
+    def taint_values(self) -> dict[str, str]:
+        return {taint_name(taint): taint.get("value", "") for taint in self.taints}
 
     @classmethod
     def of(cls, node: Mapping[str, Any]) -> Node:
@@ -56,6 +67,8 @@ class Node:
             aliases=tuple(node_aliases(node)),
             version=metadata["resourceVersion"],
             machine={"status": {"nodeInfo": reported, "conditions": ready}},
+            taints=node.get("spec", {}).get("taints") or (),
+            recorded=read_record((metadata.get("annotations") or {}).get(RECORD)),
         )
 
 
@@ -77,6 +90,27 @@ class NodePlan:
     changes: Changes = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     plugins_to_restart: list[str] = field(default_factory=list)
+    taint_changes: Changes = field(default_factory=dict)
+    # The site's values that are ours or are about to be. None if the plan leaves them, and their record, alone.
+    ours: SiteValues | None = None
+
+    @property
+    def record(self) -> SiteValues | None:
+        """What the Node's record must say after the changes, some of which a running pod may have ruled out."""
+        if self.ours is None or self.node is None:
+            return None
+        if not any(self.ours):
+            return self.ours
+        labels, taints = self.after, changed(self.node.taint_values, self.taint_changes)
+        return SiteValues(
+            {key: labels[key] for key in self.ours.labels if key in labels},
+            {name: taints[name] for name in self.ours.taints if name in taints},
+        )
+
+    @property
+    def needs_patch(self) -> bool:
+        is_recorded = self.node is None or self.record in (None, self.node.recorded)
+        return bool(self.changes or self.taint_changes) or not is_recorded
 
     @property
     def present(self) -> Mapping[str, str]:

@@ -18,6 +18,7 @@ _VALUES = {
     # YAML reads an unquoted `on` as true.
     "nodeDEnable": "on|off|true|false",
 }
+KEYS = _VALUES.keys()
 
 
 def is_foreign(key: str, labels: Mapping[str, str]) -> bool:

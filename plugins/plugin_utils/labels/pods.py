@@ -6,9 +6,10 @@ from typing import Any
 
 from ..inventory import some
 from ..kube.api import Json
-from ..kube.selectors import any_term_holds, node_terms
+from ..kube.selectors import any_term_holds, node_terms, tolerates
 from .mindcluster import device_plugin_images
 from .model import Finding, Node, NodePlan, changed
+from .site_values import taint_object
 
 # The device plugin reads this label once, when it starts.
 _READ_AT_START = "server-usage"
@@ -21,6 +22,10 @@ class Pod:
     # Its required node affinity. One of the terms must hold.
     terms: Sequence[Json] = ()
     is_device_plugin: bool = False
+    tolerations: Sequence[Json] = ()
+    # DaemonSet, Node (for a static pod), another controller's kind, or None.
+    owner: str | None = None
+    uses_npus: bool = False
 
     @classmethod
     def of(cls, pod: Mapping[str, Any]) -> Pod:
@@ -30,6 +35,14 @@ class Pod:
             spec.get("nodeSelector", {}),
             node_terms(spec),
             bool(device_plugin_images(metadata["name"], spec)),
+            # One with a time limit only delays the eviction.
+            [one for one in spec.get("tolerations", ()) if "tolerationSeconds" not in one],
+            next((owner["kind"] for owner in metadata.get("ownerReferences", ())), None),
+            any(
+                name.startswith("huawei.com/")
+                for one in spec["containers"]
+                for name in one.get("resources", {}).get("limits", ())
+            ),
         )
 
     def is_stranded_by(self, node_name: str, before: Mapping[str, str], after: Mapping[str, str]) -> bool:
@@ -39,12 +52,15 @@ class Pod:
 
 
 def concerns_pods(plan: NodePlan) -> bool:
-    """Whether the plan takes a value away, or changes one that needs a restart. Other plans need no list of pods."""
-    return any(key in plan.present or key == _READ_AT_START for key in plan.changes)
+    """Whether the plan takes a value away, may evict, or needs a restart. Other plans need no list of pods."""
+    return any(key in plan.present or key == _READ_AT_START for key in plan.changes) or bool(_evicting(plan))
 
 
 def respect_pods(plan: NodePlan, node: Node, pods: Sequence[Pod]) -> None:
     """Take out of the plan what would keep a pod from starting here again, and name the plugins to restart."""
+    _refuse_evictions(plan, pods)
+    if plan.host.retired and not any(_needs_the_node(pod, plan, node) for pod in pods):
+        return  # only DaemonSets are left, and they are meant to go with the labels
     labels = dict(node.labels)
     for key, value in list(plan.changes.items()):
         after = changed(labels, {key: value})
@@ -63,3 +79,26 @@ def respect_pods(plan: NodePlan, node: Node, pods: Sequence[Pod]) -> None:
         labels = after
     if _READ_AT_START in plan.changes:
         plan.plugins_to_restart = [pod.name for pod in pods if pod.is_device_plugin]
+
+
+def _needs_the_node(pod: Pod, plan: NodePlan, node: Node) -> bool:
+    return pod.owner != "DaemonSet" and (pod.uses_npus or pod.is_stranded_by(node.name, node.labels, plan.after))
+
+
+def _evicting(plan: NodePlan) -> dict[str, str]:
+    added = {name: value for name, value in plan.taint_changes.items() if value is not None}
+    return {name: value for name, value in added.items() if name.endswith(":NoExecute")}
+
+
+def _refuse_evictions(plan: NodePlan, pods: Sequence[Pod]) -> None:
+    for name, value in _evicting(plan).items():
+        taint = taint_object(name, value)
+        evicted = [
+            pod.name
+            for pod in pods
+            if pod.owner != "Node" and not any(tolerates(one, taint) for one in pod.tolerations)
+        ]
+        if evicted:
+            del plan.taint_changes[name]
+            message = f"the taint {name} was not set, as it would evict {some(evicted, 3)}. Drain the Node first."
+            plan.findings.append(Finding("eviction", message, fails=True))

@@ -16,8 +16,10 @@ def changes(plans: Sequence[NodePlan]) -> list[dict[str, Any]]:
     """Nodes that change alike, as one entry; the rarest first, since those are the ones to read."""
     alike = defaultdict(list)
     for plan in plans:
-        if plan.node and plan.changes:
+        if plan.node and plan.needs_patch:
             steps = tuple((key, plan.present.get(key), value) for key, value in sorted(plan.changes.items()))
+            taints = sorted(plan.taint_changes.items())
+            steps += tuple((f"taint {name}", plan.node.taint_values.get(name), value) for name, value in taints)
             alike[steps].append(plan.node.name)
     return [
         {
@@ -56,7 +58,7 @@ def problems(plans: Sequence[NodePlan]) -> list[str]:
 
 def report(plans: Sequence[NodePlan], check_mode: bool) -> list[str]:
     matched = [plan for plan in plans if plan.node]
-    changing = [plan for plan in matched if plan.changes]
+    changing = [plan for plan in matched if plan.needs_patch]
     lines = [f"Labels {'would change' if check_mode else 'changed'} on {len(changing)} of {len(matched)} Nodes."]
     fleet = Counter((_product(plan), _selector(plan.after)) for plan in matched if plan.host.worker)
     if fleet:

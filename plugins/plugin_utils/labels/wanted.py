@@ -8,6 +8,7 @@ from .mindcluster import MindCluster
 from .model import Changes, Finding, Host, Node, NodePlan
 from .ownership import WORKER_ROLE, is_device_plugins, is_foreign
 from .product import Verdict, choose_from, judge
+from .site_plan import plan_site_values
 
 MASTER_LABELS = {"masterselector": "dls-master-node"}
 WORKER_LABELS = {WORKER_ROLE: "worker", "workerselector": "dls-worker-node"}
@@ -68,6 +69,7 @@ def plan_node(host: Host, node: Node, mindcluster: MindCluster) -> NodePlan:
                 f"{value or 'none'}. Check its group; if that is right, remove the label by hand and run again."
             )
             plan.findings.append(Finding("kept", message))
+    plan_site_values(plan, node)
     return plan
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ..kube.api import Json
-from ..kube.selectors import any_term_holds, matches, node_terms, required_affinity
+from ..kube.selectors import any_term_holds, matches, node_terms, required_affinity, tolerates
 
 # Kubernetes sets and clears these as a Node's health changes.
 _HEALTH_TAINT = "node.kubernetes.io/"
@@ -67,13 +67,5 @@ def _untolerated(spec: Json, node: Json) -> list[str]:
         taint["key"]
         for taint in node.get("spec", {}).get("taints", ())
         if taint["effect"] != "PreferNoSchedule"
-        and not any(_tolerates(toleration, taint) for toleration in spec.get("tolerations", ()))
+        and not any(tolerates(toleration, taint) for toleration in spec.get("tolerations", ()))
     ]
-
-
-def _tolerates(toleration: Json, taint: Json) -> bool:
-    return (
-        toleration.get("effect", taint["effect"]) == taint["effect"]
-        and toleration.get("key", taint["key"]) == taint["key"]
-        and (toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", ""))
-    )

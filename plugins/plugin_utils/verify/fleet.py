@@ -24,11 +24,14 @@ def node_findings(plan: NodePlan, node: Json) -> Iterator[Finding]:
         else:
             text = f"The label {key} is {present}, and should be {wanted or 'absent'}"
         yield Finding(DRIFT, "labels", f"{text}. Run site.yml.", where)
+    for name, wanted in plan.taint_changes.items():
+        should = "absent" if wanted is None else f"set to '{wanted}'"
+        yield Finding(DRIFT, "labels", f"The taint {name} should be {should}. Run site.yml.", where)
     for kind, message, fails in plan.findings:
         level = FAULT if kind in ("undetected", "other_cluster") else DRIFT if fails or kind == "kept" else WARNING
         subject = "NPUs" if kind in _ABOUT_HARDWARE else "labels"
         yield Finding(level, subject, message[:1].upper() + message[1:], where)
-    if _is_ready(node) is False:
+    if _is_ready(node) is False and not plan.host.retired:
         yield Finding(WARNING, "Node", "It is not Ready.", where)
     if plan.host.worker and not plan.host.npu:
         chips, unhealthy, missing = _chips(plan, node)

@@ -32,6 +32,22 @@ argument_specs:
         description: Change or remove a label even if a pod on that Node selects on it, and so could not restart.
         type: bool
         default: false
+      worker_labels_extra:
+        description: Your own labels, such as rack and pool. One that this role set is removed when it is no longer here.
+        type: dict
+        default: {}
+      worker_labels_taints:
+        description:
+          - Your own taints, each as C(key=value:Effect). One that this role set is removed when it is no longer here.
+          - A C(NoExecute) taint that would evict a pod is refused.
+        type: list
+        elements: str
+        default: []
+      worker_labels_state:
+        description: V(absent) retires a worker. It removes the labels and taints that this role sets, and contacts no such host.
+        type: str
+        choices: [present, absent]
+        default: present
       worker_labels_sysfs_root:
         description: The folder that stands for C(/sys) on the host.
         type: str
