@@ -3,17 +3,13 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, ClassVar
 
 from ..module_utils.errors import NpuopsError
 from ..plugin_utils import inventory, other_groups
 from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.internals import command_line_playbooks
-from ..plugin_utils.selection import PLAYBOOKS, Part, Selection
+from ..plugin_utils.selection import PLAYBOOKS, Part, Selection, started_playbooks
 from ..plugin_utils.targets import within_limit
-
-_COLLECTION = Path(__file__).resolve().parents[2]
 
 
 class ActionModule(ClusterAction):
@@ -28,9 +24,9 @@ class ActionModule(ClusterAction):
         checked = self.kept("playbooks") or []
         if any(set(PLAYBOOKS[args["playbook"]]) <= set(PLAYBOOKS[name]) for name in checked):
             return {}
-        started = [name for name in map(_our_name, command_line_playbooks()) if name]
-        is_imported = len(started) < len(command_line_playbooks())
-        playbooks = [args["playbook"]] if is_imported else started
+        started = started_playbooks()
+        is_imported = started is None
+        playbooks = started or [args["playbook"]]
         self.keep("playbooks", [*checked, *playbooks, args["playbook"]])
 
         limit = within_limit(self.task_vars)
@@ -88,11 +84,3 @@ class ActionModule(ClusterAction):
         matched = inventory.match_nodes(identities, nodes).nodes
         if found := [host for host in hosts if host in matched]:
             raise other_groups.unread_workers(groups, found, "are Nodes of this cluster")
-
-
-def _our_name(playbook: str) -> str | None:
-    """Return the name of the public playbook that a command line argument stands for, if it is one."""
-    path = Path(playbook).resolve()
-    is_our_file = path.parent in (_COLLECTION, _COLLECTION / "playbooks") and path.suffix == ".yml"
-    name = path.stem if is_our_file else playbook.removesuffix(".yml").partition("npuops.cluster.")[2]
-    return name if name in PLAYBOOKS else None

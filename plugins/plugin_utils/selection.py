@@ -3,10 +3,12 @@
 import difflib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 from ..module_utils.errors import NpuopsError
 from . import inventory
+from .internals import command_line_playbooks
 from .inventory import Groups, some
 
 
@@ -18,6 +20,7 @@ class Part(NamedTuple):
     tag: str = "untagged"
 
 
+_COLLECTION = Path(__file__).resolve().parents[2]
 _CONTROL_PLANE = (Part("etcd", "etcd_tuning"), Part("master", "master_tuning"))
 _VOLCANO = Part("API", "volcano_sizing")
 _LABELS = Part("master or worker", "worker_labels")
@@ -114,6 +117,19 @@ class Selection:
             f"The inventory has {lacking} for {playbook}.yml to work on. {found}",
             f"List {'; '.join(_WHERE[kind] for kind in needs)}. Nothing was changed.",
         )
+
+
+def started_playbooks() -> list[str] | None:
+    """Return our playbooks that the command line names. None if it names a user's own, which may import ours."""
+    names = [_our_name(playbook) for playbook in command_line_playbooks()]
+    return [name for name in names if name] if all(names) else None
+
+
+def _our_name(playbook: str) -> str | None:
+    path = Path(playbook).resolve()
+    is_our_file = path.parent in (_COLLECTION, _COLLECTION / "playbooks") and path.suffix == ".yml"
+    name = path.stem if is_our_file else playbook.removesuffix(".yml").partition("npuops.cluster.")[2]
+    return name if name in PLAYBOOKS else None
 
 
 def _tags(playbooks: Collection[str]) -> list[str]:

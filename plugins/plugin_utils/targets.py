@@ -5,6 +5,7 @@ from typing import Any
 
 from ..module_utils.errors import NpuopsError
 from . import inventory
+from .selection import started_playbooks
 
 # An empty list is an error in `hosts`, and an absent group draws a warning.
 NOBODY = ["!all"]
@@ -29,6 +30,9 @@ def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
         return [] if pool and not _has_kubeconfig(variables) else ["localhost"]
 
     def anyone() -> list[str]:
+        is_for_a_pool = "htcondor" in variables.get("__npuops_playbook", "")
+        if is_for_a_pool and not any("condor" in name.lower() for name in groups) and started_playbooks() is None:
+            return []  # a user's playbook may serve sites with and without a pool
         if not groups["all"] and variables.get("ansible_limit", "localhost") != "localhost":
             # Ansible does not check --limit against an empty inventory, and no play could run to say so.
             raise NpuopsError("The inventory is empty, so --limit matches no host", "Check the file given with -i.")

@@ -72,9 +72,9 @@ def test_unrelated_groups_and_the_users_own_tags_are_no_mistake(fleet):
     assert fleet.labels() == {"m1": MASTER, "w1": worker("atlas_310p")}
 
 
-def test_an_imported_playbook_with_no_hosts_fails_too(tmp_path):
+def test_an_imported_playbook_with_a_misspelt_group_fails_too(tmp_path):
     plays = [{"ansible.builtin.import_playbook": "npuops.cluster.htcondor"}]
-    assert "no host for htcondor.yml" in run(tmp_path, plays, CLUSTER).failed().text
+    assert "no host for htcondor.yml" in run(tmp_path, plays, "[condor_execute]\nnode1\n").failed().text
 
 
 def test_the_role_fails_if_the_limit_leaves_it_no_host(tmp_path):

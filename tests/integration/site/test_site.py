@@ -115,12 +115,14 @@ def test_a_host_with_an_old_python_is_named_before_anything_changes(cluster, ori
         ignore=shutil.ignore_patterns("*.a", "share", "include"),
     )
     python = f"{{{{ '/opt/old-python' if inventory_hostname == '{host}' else '/opt/python' }}}}/bin/python"
+    # A master stops the run. A declared worker does not hold up the others, so that run is a preview.
+    mode = [] if host == "master1" else ["--check"]
     run = from_tarball.playbook(
-        "npuops.cluster.site", variables={**VARIABLES, "ansible_python_interpreter": python}
-    ).failed()
-    assert re.search(
-        rf"{host}: [^:]*is Python {node.TOO_OLD}, which is too old\. Install Python 3\.9 or later", run.text
+        "npuops.cluster.site", *mode, variables={**VARIABLES, "ansible_python_interpreter": python}
     )
+    assert (run.returncode != 0) == (host == "master1"), run.output
+    message = rf"{host}: [^:]*is Python {node.TOO_OLD}, which is too old\. Install Python 3\.9 or later"
+    assert re.search(message, run.text.partition("PLAY [Change the control plane]")[0])
     assert state(cluster) == original
 
 
