@@ -7,7 +7,6 @@ import json
 import os
 import re
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -130,15 +129,27 @@ def test_a_request_that_would_evict_a_pod_is_refused(lab):
 
 
 def test_a_copy_beside_the_manifest_is_refused(lab):
-    copy = lab.masters[2].path(f"{API_SERVER}.bak")
-    copy.write_text(lab.masters[2].path(API_SERVER).read_text())
-    with nothing_changes(lab):
-        text = site(lab, master_tuning_flags={"v": 1}).failed().text
+    master = lab.masters[2]
+    copy = master.path(f"{API_SERVER}.bak")
+
+    @contextmanager
+    def kubelet_replaces_the_pod():
+        """It takes the pod from another file for another pod."""
+        old = master.processes("kube-apiserver").keys()
+        yield
+        wait_for("a new pod", lambda: master.processes("kube-apiserver").keys() - old and looking.serving(lab))
+
+    with kubelet_replaces_the_pod():
+        copy.write_text(master.path(API_SERVER).read_text())
+    try:
+        with nothing_changes(lab):
+            text = site(lab, master_tuning_flags={"v": 1}).failed().text
+    finally:
+        with kubelet_replaces_the_pod():
+            copy.unlink()
+            # The kubelet takes the removal of the copy for that of the pod, until it next reads the manifest.
+            master.path(API_SERVER).touch()
     assert f"master3: {API_SERVER}.bak defines the same pod" in text
-    copy.unlink()
-    # The kubelet takes the removal of the copy for that of the pod, until it next reads the manifest.
-    lab.masters[2].path(API_SERVER).touch()
-    time.sleep(3)
 
 
 def test_a_full_disk_changes_nothing(lab):
