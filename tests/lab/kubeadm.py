@@ -56,20 +56,23 @@ class Kubeadm:
         members = ",".join(f"{one.name}=https://{one.address}:2380" for one in self._masters[: rank + 1])
         joining = {"initial-cluster": members, "initial-cluster-state": "existing"} if rank else {}
         self._init(master, "phase", "etcd", "local", etcd_args=joining)
+        # A learner does not hold up the first member's writes, but 3.4.3 never promotes a cluster's second member.
+        as_learner = self._spec.etcd_version != "3.4.3"
+        member_id = self._add(master, *["--learner"] * as_learner) if rank else None
         with ThreadPoolExecutor() as pool:
-            promoted = pool.submit(self._promote, self._add_learner(master)) if rank else None
+            promoted = pool.submit(self._promote, member_id) if member_id and as_learner else None
             self._init(master, "--skip-phases=preflight,etcd,addon")
             if promoted:
                 promoted.result()
 
-    def _add_learner(self, master: Host) -> str:
+    def _add(self, master: Host, *options: str) -> str:
         """Return the new member's ID, once all the masters before it are voting members."""
 
         def added() -> str | None:
             voters = self._member("list").count(", false")
             if voters < self._masters.index(master):
                 return None
-            reply = self._member("add", master.name, "--learner", f"--peer-urls=https://{master.address}:2380")
+            reply = self._member("add", master.name, *options, f"--peer-urls=https://{master.address}:2380")
             return reply.split()[1] if reply else None
 
         return wait_for(f"etcd to take {master.name}", added, interval=0.5)
