@@ -174,7 +174,11 @@ class HostPods:
         check_api(api, self._action.host, node_name, state["machine"], state["etcd"] or {})
         if grows:
             surroundings.check_fit(changes, _node(api, node_name), pods_on(api, node_name), state["pod_files"])
-        return surroundings.other_api_servers(api, node_name, server.flags) if server else []
+        try:
+            return surroundings.other_api_servers(api, node_name, server.flags) if server else []
+        except NpuopsError as error:  # an API server that has just started may refuse for a moment
+            self._action.warn(str(error))
+            return self._known_peers
 
     def _keep_snapshots(self) -> int:
         """Every run prunes the same directory, so each must keep as many as maintain_etcd.yml does."""
