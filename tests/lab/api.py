@@ -18,6 +18,7 @@ class Api:
     def text(self, method: str, path: str, body: object = None, timeout: float = 30) -> str:
         """Return the answer's body. PATCH is a merge patch, and an error status raises urllib's HTTPError."""
         context = ssl.create_default_context(cafile=self.ca_cert)
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # an old kubeadm's certificates lack extensions it demands
         context.load_cert_chain(self.client_cert, self.client_key)
         request = urllib.request.Request(
             self.url + path,

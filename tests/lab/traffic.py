@@ -68,6 +68,7 @@ def reading_and_writing(lab: Lab) -> Iterator[Requests]:
 def watchers(lab: Lab) -> Iterator[None]:
     """Keep a watch open on every API server, as a fleet's kubelets do. It is what makes one slow to stop."""
     tls = ssl.create_default_context(cafile=lab.api.ca_cert)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # as in api.py
     tls.load_cert_chain(lab.api.client_cert, lab.api.client_key)
 
     def watch(master: Host) -> None:
