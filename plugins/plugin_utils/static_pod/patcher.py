@@ -60,8 +60,6 @@ class HostPods:
         self._action, self._options = action, options
         self.manifest_dir, self._backup_dir = posixpath.normpath(manifest_dir), posixpath.normpath(backup_dir)
         self.facts: dict[str, Any] = {}
-        self._reverting = False
-        self._known_peers: list[str] | None = None
 
     @classmethod
     def of_roles(cls, action: HostAction, **options: Any) -> HostPods:
@@ -84,7 +82,6 @@ class HostPods:
 
         When `reverting`, the values ran here before: they skip the table of known flags, and need no API.
         """
-        self._reverting, self._known_peers = reverting, peers
         state, result = self._read_settled(*requests)
         changes: Changes = []
         for path, request in requests.items():
@@ -99,7 +96,7 @@ class HostPods:
                 changes.append((before, after))
             elif self._options.wait and not process and before.component in COMPONENTS:
                 self._action.warn(f"{path} is as requested, but no {before.component} is running from it.")
-        return {**result, **self._carry_out(changes, requests, state)} if changes else result
+        return {**result, **self._carry_out(changes, requests, state, reverting, peers)} if changes else result
 
     def _read_settled(self, *paths: str) -> tuple[dict[str, Any], dict[str, Any]]:
         state, result = self.read(*paths), {}
@@ -113,7 +110,14 @@ class HostPods:
             )
         return state, result
 
-    def _carry_out(self, changes: Changes, requests: Mapping[str, Request], state: dict[str, Any]) -> dict[str, Any]:
+    def _carry_out(
+        self,
+        changes: Changes,
+        requests: Mapping[str, Request],
+        state: dict[str, Any],
+        reverting: bool,
+        known_peers: list[str] | None,
+    ) -> dict[str, Any]:
         wait = self._options.wait
         if wait:
             changes = _in_start_order(changes + self._dependent(changes, state))
@@ -121,7 +125,7 @@ class HostPods:
             surroundings.check_no_twin(before, state["pod_files"])
         suffix = (state.get("kubelet") or {}).get("pod_suffix", "")
         edits = [make_edit(*pair, requests.get(pair[0].path, Request({}, {})), suffix) for pair in changes]
-        peers = self._check_surroundings(changes, state) if wait else []
+        peers = self._check_surroundings(changes, state, reverting, known_peers) if wait else []
         stops_etcd = any(edit.component == ETCD for edit in edits)
         result = self._call(
             "change",
@@ -146,7 +150,9 @@ class HostPods:
         used = server.flags.get("etcd-servers", "").split(",")
         return [(server, server)] if len(used) == 1 and _is_among(used[0], listening) else []
 
-    def _check_surroundings(self, changes: Changes, state: dict[str, Any]) -> list[str] | None:
+    def _check_surroundings(
+        self, changes: Changes, state: dict[str, Any], reverting: bool, known_peers: list[str] | None
+    ) -> list[str] | None:
         """Returns the other API servers, or None if they cannot be listed."""
         for before, after in changes:
             surroundings.check_restartable(after)
@@ -165,12 +171,12 @@ class HostPods:
             api = self._action.api
             api.get("/api/v1/namespaces/kube-system")  # from etcd, so a server that has lost it fails here
         except NpuopsError as error:
-            if grows and not self._reverting:
+            if grows and not reverting:
                 raise
             # This may be the very repair that brings the API back, so the host decides.
             self._action.warn(str(error))
             surroundings.check_fit(changes, whole_host, [], state["pod_files"])
-            return self._known_peers
+            return known_peers
         check_api(api, self._action.host, node_name, state["machine"], state["etcd"] or {})
         if grows:
             surroundings.check_fit(changes, _node(api, node_name), pods_on(api, node_name), state["pod_files"])
@@ -178,7 +184,7 @@ class HostPods:
             return surroundings.other_api_servers(api, node_name, server.flags) if server else []
         except NpuopsError as error:  # an API server that has just started may refuse for a moment
             self._action.warn(str(error))
-            return self._known_peers
+            return known_peers
 
     def _keep_snapshots(self) -> int:
         """Every run prunes the same directory, so each must keep as many as maintain_etcd.yml does."""
