@@ -14,14 +14,16 @@ from .metrics import samples
 _SERVED = "apiserver_request_total"
 _TERMINATED = "apiserver_request_terminations_total"
 _BY_FAIRNESS = "apiserver_flowcontrol_rejected_requests_total"
-_DROPPED = "apiserver_dropped_requests_total"
 _TIMEOUT_SECONDS = 30
 
 
 def count_rejections(lines: Iterable[str]) -> dict[str, int]:
-    """Since the process started. The three counters overlap, and which of them exist depends on the version."""
+    """Count since the process started. The two counters of rejection overlap.
+
+    apiserver_dropped_requests_total is not used: 1.17 adds an administrator's requests to it, and then serves them.
+    """
     totals: Counter[str] = Counter()
-    for name, labels, value in samples(lines, (_SERVED, _TERMINATED, _BY_FAIRNESS, _DROPPED)):
+    for name, labels, value in samples(lines, (_SERVED, _TERMINATED, _BY_FAIRNESS)):
         for_load = labels.get("code") == "429" if name == _TERMINATED else labels.get("reason") != "cancelled"
         totals[name] += int(value) * for_load
     return {"served": totals.pop(_SERVED, 0), "rejected": max(totals.values(), default=0)}

@@ -62,7 +62,7 @@ apiserver_flowcontrol_rejected_requests_total{flow_schema="a",reason="time-out"}
 apiserver_flowcontrol_rejected_requests_total{flow_schema="a",reason="cancelled"} 50
 """
     assert count_rejections(metrics.splitlines()) == {"served": 1_500_007, "rejected": 12}
-    assert count_rejections(['apiserver_dropped_requests_total{requestKind="mutating"} 3\n'])["rejected"] == 3
+    assert count_rejections(['apiserver_dropped_requests_total{requestKind="mutating"} 3\n'])["rejected"] == 0
 
 
 @given(st.text('ab"\\{}, =', max_size=12), st.integers(0, 10**12), st.sampled_from(["", " 1700000000000"]))
