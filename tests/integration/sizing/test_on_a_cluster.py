@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import pairwise
@@ -60,6 +59,13 @@ def kubelet_stopped(master):
         master.run("sh", "-c", f"kill -CONT {pid}")
 
 
+def throttled_periods(lab, name):
+    """The kernel's own count, for that Deployment's container."""
+    container = volcano.serving(lab.api, name)["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
+    command = f"find /sys/fs/cgroup/ -path '*{container}/cpu.stat' | xargs grep -h nr_throttled"
+    return int(lab.masters[0].run("sh", "-c", command, check=False).split()[1])
+
+
 def test_verify_passes_after_site(lab, tmp_path):
     site(lab).succeeded()
     run, report = verify(lab, tmp_path)
@@ -86,7 +92,8 @@ def test_verify_names_a_stale_process_a_hand_edit_a_removed_label_and_throttling
     master = lab.masters[0]
     little = {"requests": {"cpu": "100m"}, "limits": {"cpu": "100m"}}
     install(lab, CONTROLLERS, burn=True, resources=little)
-    time.sleep(6)  # a moment of throttling is no finding, and while Ansible runs it is starved rather than throttled
+    # A moment of throttling is no finding, and on a busy machine it is starved rather than throttled.
+    wait_for("throttling", lambda: throttled_periods(lab, CONTROLLERS) > 40)
     lab.api.request("PATCH", "/api/v1/nodes/worker1", {"metadata": {"labels": {"accelerator-type": None}}})
     original = master.path(MANIFEST).read_text()
     edited = original.replace("inflight=20000", "inflight=30000").replace("watch-cache=true", "watch-cache=false")
@@ -104,7 +111,7 @@ def test_verify_names_a_stale_process_a_hand_edit_a_removed_label_and_throttling
     assert f"{CONTROLLERS} on master1: Throttled by its CPU limit of 0.1 cores" in run.text
     assert sum(usage["share"] for usage in report["masters"][0]["components"]) <= 1
     burner = report["masters"][0]["components"][-1]
-    assert burner["throttled_periods"] > burner["periods"] / 2
+    assert 40 < burner["throttled_periods"] <= min(throttled_periods(lab, CONTROLLERS), burner["periods"])
 
     # Where the pod's host is not read, its kubelet is asked.
     wait_for("the kubelet's figures", lambda: "Throttled by" in verify(lab, tmp_path, "--limit=worker2")[0].text, 60)
