@@ -20,8 +20,6 @@ export PYTHONWARNINGS := ignore:DSA is deprecated
 # The lab needs root. -E keeps proxy settings, and the rest keeps root's files out of your home and this clone.
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo -EH env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1 PYTEST_ADDOPTS=-pno:cacheprovider)
 PYTEST := $(ROOT) $(BIN)/pytest --durations=10
-# Tests on a cluster mostly wait, so these run beside them.
-NO_CLUSTER := tests/full/htcondor tests/full/packaging
 BENCHMARKS ?= $(basename $(notdir $(shell grep -l __main__ tests/benchmarks/*.py)))
 
 # $(call debian,PACKAGES) installs those that are missing.
@@ -34,6 +32,14 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
+# $(call tests,FOLDERS) runs them in two processes. Tests on a cluster mostly wait, so the others run beside them.
+define tests
+@log=$$(mktemp); trap 'rm $$log' EXIT; \
+$(PYTEST) -m 'not cluster' $(1) >$$log 2>&1 & beside=$$!; \
+$(PYTEST) -m cluster $(1); status=$$?; \
+wait $$beside || status=$$?; cat $$log; exit $$status
+endef
+
 .PHONY: help demo test test-full bench lint pins lab-packages test-packages $(if $(VENV_WORKS),,.venv/installed)
 .NOTPARALLEL:
 
@@ -44,11 +50,10 @@ demo: lab-packages .venv/installed ## tune and label a real cluster on this mach
 	@$(ROOT) $(BIN)/python -m tests.lab demo $(if $(filter-out 0,$(KEEP)),--keep)
 
 test: lint test-packages ## lint, types, unit and integration tests, and the molecule scenarios
-	$(PYTEST) tests/unit tests/integration
+	$(call tests,tests/unit tests/integration)
 
-test-full: test ## also every Kubernetes version, three masters, failures and sanity
-	$(PYTEST) $(NO_CLUSTER) & beside=$$!; \
-	$(PYTEST) tests/full $(addprefix --ignore=,$(NO_CLUSTER)); status=$$?; wait $$beside && exit $$status
+test-full: lint test-packages ## also every Kubernetes version, three masters, failures and sanity
+	$(call tests,tests/unit tests/integration tests/full)
 
 bench: test-packages .venv/installed ## time everything beside its peers; BENCHMARKS=labels picks one
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(ROOT) $(BIN)/python -m tests.benchmarks.$$name; done

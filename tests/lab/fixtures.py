@@ -19,6 +19,10 @@ def lab() -> Iterator[Lab]:
             yield started
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
-    """Start it last, so that it competes with no other cluster, and give it to the scenarios while it is new."""
+    for item in items:
+        if "lab" in item.fixturenames or hasattr(item.module, "Lab"):
+            item.add_marker("cluster")
+    # The shared lab starts last, so that it competes with no other cluster. The scenarios get it while it is new.
     items.sort(key=lambda item: ("lab" in item.fixturenames) * (1 if item.path.name == "test_molecule.py" else 2))
