@@ -17,11 +17,13 @@ from .wanted import PRODUCT_KEYS, agreed_labels, plan_node
 
 def assess(action: HostAction) -> list[NodePlan]:
     """What labelling would do now for each master and worker within --limit."""
-    return Planner(Cluster(action.api, action.say), read_hosts(action)).plan(within_limit(action.task_vars))
+    planner = Planner(Cluster(action.api, action.say), read_hosts(action), with_status=True)
+    return planner.plan(within_limit(action.task_vars))
 
 
 class Planner:
-    def __init__(self, cluster: Cluster, hosts: Sequence[Host]) -> None:
+    def __init__(self, cluster: Cluster, hosts: Sequence[Host], with_status: bool = False) -> None:
+        self._with_status = with_status
         self._cluster = cluster
         self._hosts = hosts
         self._mindcluster = cluster.mindcluster() if any(map(_follows_mindcluster, hosts)) else MindCluster()
@@ -54,7 +56,7 @@ class Planner:
     def _match(self, hosts: Sequence[Host]) -> tuple[dict[str, Node], Matches]:
         """Read whole Nodes only if their addresses or their status can change the outcome."""
         whole = any(map(_has_address, hosts)) or any(host.machine_ids for host in self._hosts)
-        whole |= any(host.site_values.taints for host in hosts)
+        whole |= self._with_status or any(host.site_values.taints for host in hosts)
         while True:
             nodes = self._cluster.nodes(whole)
             matches = match_nodes(

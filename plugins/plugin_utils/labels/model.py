@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from sys import intern
 from typing import Any, NamedTuple
 
 from ..inventory import Identity, node_aliases
 from .site_values import RECORD, SiteValues, read_record, taint_name
+from .status import Status
 
 # A label's new value, or None to remove it.
 Changes = dict[str, str | None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Host:
     identity: Identity
     # None where the inventory lists no host of that kind at all, and so says nothing about this one.
@@ -35,16 +37,15 @@ class Host:
         return self.identity.host
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Node:
     name: str
     labels: Mapping[str, str]
     architecture: str | None
     aliases: tuple[str, ...] = ()
     version: str = ""
-    # The parts of the object that `is_same_machine` reads.
-    machine: dict[str, Any] = field(default_factory=dict)
-    # Empty too when only the metadata was read.
+    # Both are empty when only the metadata was read.
+    status: Status = field(default_factory=Status)
     taints: Sequence[Mapping[str, str]] = ()
     recorded: SiteValues | None = field(default_factory=SiteValues)
 
@@ -56,17 +57,17 @@ class Node:
     def of(cls, node: Mapping[str, Any]) -> Node:
         """From a Node object, whole or metadata alone."""
         metadata = node["metadata"]
-        labels = metadata.get("labels") or {}
+        # Thousands of Nodes have much the same labels.
+        labels = {intern(key): intern(value) for key, value in (metadata.get("labels") or {}).items()}
         status = node.get("status", {})
         reported = status.get("nodeInfo", {})
-        ready = [condition for condition in status.get("conditions") or () if condition["type"] == "Ready"]
         return cls(
             name=metadata["name"],
             labels=labels,
             architecture=labels.get("kubernetes.io/arch") or reported.get("architecture") or None,
             aliases=tuple(node_aliases(node)),
             version=metadata["resourceVersion"],
-            machine={"status": {"nodeInfo": reported, "conditions": ready}},
+            status=Status.of(status),
             taints=node.get("spec", {}).get("taints") or (),
             recorded=read_record((metadata.get("annotations") or {}).get(RECORD)),
         )
@@ -81,7 +82,7 @@ class Finding(NamedTuple):
     fails: bool = False
 
 
-@dataclass
+@dataclass(slots=True)
 class NodePlan:
     host: Host
     node: Node | None = None

@@ -10,7 +10,7 @@ from .model import Finding, Host, Node
 def wrong_machines(hosts: Sequence[Host], node_of: Mapping[str, Node], server: str) -> dict[str, Finding]:
     """Return a finding for each host whose Node must not be labelled. In another cluster, that is every host."""
     same = {
-        host.name: is_same_machine(host.machine_ids, node_of[host.name].machine)
+        host.name: is_same_machine(host.machine_ids, node_of[host.name].status.machine)
         for host in hosts
         if host.machine_ids and host.name in node_of
     }

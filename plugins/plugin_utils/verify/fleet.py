@@ -1,21 +1,29 @@
 """The Nodes' labels against the wanted ones, and the workers' NPUs."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from ...module_utils.npu.products import PRODUCTS
 from ..inventory import some
-from ..kube.api import Json
 from ..labels.model import NodePlan
-from ..sizing.fit import amounts
-from .report import DRIFT, FAULT, LEVELS, WARNING, Finding, Worker
+from .report import DRIFT, FAULT, LEVELS, WARNING, Finding, Report, Worker
 
 NOT_READY_SHARE = 0.1
-_WHOLE_CHIPS = re.compile(r"huawei\.com/(Ascend\d+\w*|npu)")
 _ABOUT_HARDWARE = ("hardware", "conflict", "no_npu", "unverified", "undetected")
 
 
-def node_findings(plan: NodePlan, node: Json) -> Iterator[Finding]:
+def add_workers(report: Report, plans: Sequence[NodePlan]) -> list[Finding]:
+    """Put the workers in the report, and return the findings about all Nodes."""
+    findings: list[Finding] = []
+    for plan in plans:
+        own = list(node_findings(plan))
+        findings += own
+        if plan.host.worker:
+            report.workers.append(worker(plan, own))
+    report.not_read += not_read(report.workers)
+    return [*findings, *fleet_findings(report.workers)]
+
+
+def node_findings(plan: NodePlan) -> Iterator[Finding]:
     where = (plan.host.name,)
     for key, wanted in plan.changes.items():
         present = plan.present.get(key)
@@ -31,18 +39,18 @@ def node_findings(plan: NodePlan, node: Json) -> Iterator[Finding]:
         level = FAULT if kind in ("undetected", "other_cluster") else DRIFT if fails or kind == "kept" else WARNING
         subject = "NPUs" if kind in _ABOUT_HARDWARE else "labels"
         yield Finding(level, subject, message[:1].upper() + message[1:], where)
-    if _is_ready(node) is False and not plan.host.retired:
+    if plan.node and not plan.node.status.ready and not plan.host.retired:
         yield Finding(WARNING, "Node", "It is not Ready.", where)
     if plan.host.worker and not plan.host.npu:
-        chips, unhealthy, missing = _chips(plan, node)
+        chips, unhealthy, missing = _chips(plan)
         if unhealthy:
             yield Finding(WARNING, "NPUs", f"The device plugin reports {unhealthy} of {chips} chips unhealthy.", where)
         if missing:
             yield Finding(WARNING, "NPUs", f"The device plugin reports {chips} chips, {missing} too few.", where)
 
 
-def worker(plan: NodePlan, node: Json, findings: list[Finding]) -> Worker:
-    chips, unhealthy, missing = _chips(plan, node)
+def worker(plan: NodePlan, findings: list[Finding]) -> Worker:
+    chips, unhealthy, missing = _chips(plan)
     return Worker(
         name=plan.host.name,
         product=" or ".join(plan.products) or plan.host.declared or "not settled",
@@ -51,9 +59,9 @@ def worker(plan: NodePlan, node: Json, findings: list[Finding]) -> Worker:
         unhealthy_chips=unhealthy,
         missing_chips=missing,
         accelerator_type=plan.present.get("accelerator-type"),
-        kubelet=node.get("status", {}).get("nodeInfo", {}).get("kubeletVersion") or None,
+        kubelet=(plan.node.status.kubelet or None) if plan.node else None,
         driver=plan.host.npu["driver_version"] if plan.host.npu else None,
-        ready=_is_ready(node),
+        ready=plan.node.status.ready if plan.node else None,
     )
 
 
@@ -72,39 +80,14 @@ def not_read(workers: Sequence[Worker]) -> Iterator[str]:
         yield f"the chips of {len(names):,} of {len(workers):,} workers ({some(names, 4)})"
 
 
-def essentials(node: Json) -> Json:
-    """Return the little that the report needs of a Node. Most of its size is its list of images."""
-    status = node.get("status", {})
-    return {
-        "metadata": {"name": node["metadata"]["name"]},
-        "status": {
-            **{kind: status.get(kind) for kind in ("capacity", "allocatable")},
-            "conditions": [{"type": one["type"], "status": one["status"]} for one in status.get("conditions", ())],
-            "nodeInfo": {"kubeletVersion": status.get("nodeInfo", {}).get("kubeletVersion")},
-        },
-    }
-
-
-def _is_ready(node: Json) -> bool | None:
-    conditions = {one["type"]: one["status"] for one in node.get("status", {}).get("conditions", ())}
-    return conditions.get("Ready") == "True" if node else None
-
-
-def _chips(plan: NodePlan, node: Json) -> tuple[int | None, int, int]:
+def _chips(plan: NodePlan) -> tuple[int | None, int, int]:
     """How many there are, are unhealthy and are missing: from the host if it was read, else from the device plugin."""
     if npu := plan.host.npu:
         chips = npu["chip_count"] or 0
         unhealthy = sum(chip["health"] not in ("OK", None) for chip in npu["chips"])
+    elif plan.node and (chips := plan.node.status.chips):
+        unhealthy = max(0, chips - plan.node.status.healthy_chips)
     else:
-        capacity, allocatable = (_whole_chips(node.get("status", {}).get(kind)) for kind in ("capacity", "allocatable"))
-        if not capacity:
-            return None, 0, 0
-        chips, unhealthy = capacity, max(0, capacity - allocatable)
+        return None, 0, 0
     expected = PRODUCTS[plan.host.declared].chips if plan.host.declared else None
     return chips, unhealthy, max(0, (expected or 0) - chips)
-
-
-def _whole_chips(resources: Json | None) -> int:
-    return sum(
-        amounts({name: count for name, count in (resources or {}).items() if _WHOLE_CHIPS.fullmatch(name)}).values()
-    )

@@ -67,13 +67,11 @@ class _Gatherer:
         with self._guarded("cluster"):
             self._report.server = self._action.api.server
             self._check_one_cluster()
-            listed = map(fleet.essentials, self._action.api.items("/api/v1/nodes"))
-            nodes = {node["metadata"]["name"]: node for node in listed}
             self._findings += volcano.rival_schedulers(self._action.api)
             with self._guarded("plan"):
-                self._planned(load_plan(self._action), nodes)
+                self._planned(load_plan(self._action))
             with self._guarded("labels"):
-                self._fleet(nodes)
+                self._findings += fleet.add_workers(self._report, assess(self._action))
         self._report.findings = merged(self._findings)
         return self._report
 
@@ -124,7 +122,7 @@ class _Gatherer:
             self._findings.append(Finding(FAULT, "etcd", f"It could not be read: {why}"))
             self._report.not_read.append("etcd")
 
-    def _planned(self, plan: Plan, nodes: Mapping[str, Json]) -> None:
+    def _planned(self, plan: Plan) -> None:
         self._report.cards, self._report.tier = plan.cluster.cards, plan.tier.cards
         self._report.notes += [note for _component, note in plan.cluster.notes]
         for target in plan.targets:
@@ -148,9 +146,8 @@ class _Gatherer:
         for pod in api.items(f"/api/v1/namespaces/{namespace}/pods", fieldSelector="status.phase=Running"):
             if any(deployment.owns(pod) for deployment in deployments):
                 hosts.setdefault(pod["spec"]["nodeName"], None)
-        self._report.masters = [
-            self._budget(plan, deployments, nodes[name], host) for name, host in hosts.items() if name in nodes
-        ]
+        nodes = ((api.find(f"/api/v1/nodes/{name}"), host) for name, host in hosts.items())
+        self._report.masters = [self._budget(plan, deployments, node, host) for node, host in nodes if node]
 
     def _budget(self, plan: Plan, deployments: list[Deployment], node: Json, host: str | None) -> Budget:
         name = host or node["metadata"]["name"]
@@ -196,13 +193,3 @@ class _Gatherer:
                 if cgroup := cpu.cgroup_in(cgroups, pod, container["name"]):
                     self._findings += volcano.cgroup_findings(target.component, name, container, cgroup)
                 yield container, cgroup or cpu.throttling_from_kubelet(self._action.api, pod, container)
-
-    def _fleet(self, nodes: Mapping[str, Json]) -> None:
-        for plan in assess(self._action):
-            node = nodes.get(plan.node.name, {}) if plan.node else {}
-            findings = list(fleet.node_findings(plan, node))
-            self._findings += findings
-            if plan.host.worker:
-                self._report.workers.append(fleet.worker(plan, node, findings))
-        self._findings += fleet.fleet_findings(self._report.workers)
-        self._report.not_read += fleet.not_read(self._report.workers)
