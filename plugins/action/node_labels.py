@@ -11,6 +11,7 @@ from ..plugin_utils.internals import is_conditional, play_id
 from ..plugin_utils.labels import summary
 from ..plugin_utils.labels.apply import label_nodes
 from ..plugin_utils.labels.assess import Planner
+from ..plugin_utils.labels.change_list import change_list
 from ..plugin_utils.labels.cluster import Cluster
 from ..plugin_utils.labels.hosts import read_hosts
 from ..plugin_utils.other_groups import check_worker_groups
@@ -19,7 +20,8 @@ from ..plugin_utils.targets import has_cluster_hosts, play_scope, within_limit
 
 class ActionModule(ClusterAction):
     argument_spec: ClassVar[dict[str, Any]] = {
-        "scope": {"type": "str", "choices": ["play", "inventory"], "default": "play"}
+        "scope": {"type": "str", "choices": ["play", "inventory"], "default": "play"},
+        "preview": {"type": "bool", "default": False},
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
@@ -33,10 +35,10 @@ class ActionModule(ClusterAction):
             )
         scope = (play_scope if args["scope"] == "play" else within_limit)(self.task_vars)
         check_worker_groups(self.task_vars["groups"])
-        plans = []
+        preview, plans = args["preview"], []
         if any(host.name in scope for host in hosts):
-            cluster = Cluster(self.api, self.say)
-            plans = label_nodes(cluster, Planner(cluster, hosts), scope, self.check_mode)
+            cluster = Cluster(self.api, (lambda text: None) if preview else self.say)
+            plans = label_nodes(cluster, Planner(cluster, hosts), scope, self.check_mode or preview)
         elif args["scope"] == "play" and not has_cluster_hosts(self.task_vars):
             raise NpuopsError("--limit leaves out every master and worker", "Add those that are to be labelled.")
 
@@ -46,15 +48,26 @@ class ActionModule(ClusterAction):
                 raise NpuopsError(f"The Nodes were {finding.message}", "Nothing was changed.")
 
         changes, problems = summary.changes(plans), summary.problems(plans)
+        pending = any(plan.needs_patch for plan in plans)
+        self.keep("label_changes", change_list(plans))
+        if preview:
+            self.keep("label_problems", problems)
+            if not pending:
+                # No second pass follows. Its task may be in check mode in a run that is not.
+                lines = summary.report(plans, self.task_vars["ansible_check_mode"])
+                self.keep_outcome("worker_labels", False, lines, problems)
+            return {"pending": pending}
+
         lines = summary.report(plans, self.check_mode)
         result: dict[str, Any] = {
-            "changed": bool(changes),
+            "changed": pending,
+            "pending": pending,
             "changes": changes,
             "findings": [{**finding._asdict(), "hosts": names} for finding, names in summary.findings(plans).items()],
             "plugins_to_restart": [name for plan in plans for name in plan.plugins_to_restart],
             "problems": self._problems_due(problems) if args["scope"] == "play" else problems,
         }
-        self.keep_outcome("worker_labels", bool(changes), lines, problems)
+        self.keep_outcome("worker_labels", pending, lines, problems)
         if self._task.diff:
             result["diff"] = summary.diff(changes)
         if not self.kept("summary_follows"):

@@ -21,6 +21,12 @@ options:
     type: str
     choices: [play, inventory]
     default: play
+  preview:
+    description:
+      - Only plan, as in check mode. It prints nothing, reports no change, and returns RV(pending) alone.
+      - The changes and the problems are kept for the plan of the run.
+    type: bool
+    default: false
 extends_documentation_fragment:
   - npuops.cluster.attributes.cluster
 attributes:
@@ -52,6 +58,10 @@ changes:
   returned: success
   type: list
   elements: dict
+pending:
+  description: Whether any Node was written to, or would be.
+  returned: success
+  type: bool
 findings:
   description: Each C(kind) and C(message), the C(hosts) that it is about, and whether it C(fails) the role.
   returned: success
