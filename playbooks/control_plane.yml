@@ -14,7 +14,7 @@
 
     - name: Select the API server
       ansible.builtin.set_fact:
-        __npuops_api_server: [kube-apiserver]
+        __npuops_api_server: [kube-apiserver, kube-controller-manager, kube-scheduler]
       tags: [master_tuning]
 
     - name: Roll the selected components

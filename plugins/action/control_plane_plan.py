@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 from ..module_utils.errors import NpuopsError
 from ..module_utils.static_pod.edit import API_SERVER, ETCD
 from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.components.table import STATIC_PODS
 from ..plugin_utils.control_plane import kubeadm, one_cluster, roll, tuning
 from ..plugin_utils.control_plane.hosts import Host, read_host
 from ..plugin_utils.control_plane.kubeadm import Upkeep
@@ -23,14 +24,16 @@ Wanted = dict[str, dict[str, Request]]  # by host, then component
 
 class ActionModule(ClusterAction):
     argument_spec: ClassVar[dict[str, Any]] = {
-        "components": {"type": "list", "elements": "str", "choices": list(roll.ROLES), "required": True},
+        "components": {"type": "list", "elements": "str", "choices": list(STATIC_PODS), "required": True},
         "revert": {"type": "bool", "default": False},
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         groups = self.task_vars["groups"]
         members = {API_SERVER: masters(groups), ETCD: etcd_hosts(groups)}
-        self._members = {name: members[name] for name in roll.ROLES if name in args["components"]}
+        self._members = {
+            name: members.get(name, members[API_SERVER]) for name in STATIC_PODS if name in args["components"]
+        }
         self._lines: list[str] = []
         self._problems: list[str] = []
         hosts = self._hosts()
@@ -80,7 +83,7 @@ class ActionModule(ClusterAction):
         refusals = []
         for host in hosts:
             for component in self._components(host):
-                names = [f"{roll.ROLES[component]}_{kind}" for kind in ("flags", "resources")]
+                names = [f"{STATIC_PODS[component].prefix}_{kind}" for kind in ("flags", "resources")]
                 overrides = {name: self.variable(name, host.name) for name in names}
                 if error := tuning.missing_manifest(host, component, hosts, overrides):
                     refusals.append({**schedule.addressed(host), "refusal": [error.cause, error.next_step]})

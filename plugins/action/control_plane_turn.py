@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..module_utils.errors import NpuopsError
+from ..module_utils.text import listed
 from ..plugin_utils.action import HostAction
 from ..plugin_utils.static_pod.patcher import HostPods
 from ..plugin_utils.static_pod.request import Request
@@ -31,7 +32,7 @@ def _story(result: dict[str, Any]) -> list[str]:
     if "snapshot" in result:
         lines.append(f"saved an etcd snapshot as {result['snapshot']}")
     if "outage_seconds" in result:
-        restarted = " and ".join(result["restarted"])
+        restarted = listed(result["restarted"])
         proof = "and proved the new settings" if result["served"] else "which waits for the other members"
         lines.append(f"restarted {restarted} in {result['outage_seconds']:g} s, {proof}")
     return lines

@@ -4,8 +4,8 @@ import posixpath
 from typing import Any
 
 from ..plugin_utils.action import HostAction
+from ..plugin_utils.components.table import STATIC_PODS
 from ..plugin_utils.control_plane.kubeadm import patch_name
-from ..plugin_utils.control_plane.roll import ROLES
 from ..plugin_utils.static_pod.patcher import HostPods, component_manifests
 from ..plugin_utils.static_pod.request import running_process
 
@@ -14,7 +14,7 @@ class ActionModule(HostAction):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         host = HostPods.of_roles(self)
         patches_dir = self.settings("master_tuning", self.host)["npuops_kubeadm_patches_dir"]
-        patch_paths = {component: posixpath.join(patches_dir, patch_name(component)) for component in ROLES}
+        patch_paths = {component: posixpath.join(patches_dir, patch_name(component)) for component in STATIC_PODS}
         state = host.read(patches=list(patch_paths.values()))
         pods = {
             name: {"path": one.path, "content": one.text, "process": running_process(one, state["processes"])}

@@ -8,15 +8,18 @@ import yaml
 
 from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import ClusterAction
+from ..plugin_utils.components.table import of_role
 from ..plugin_utils.labels.wanted import MASTER_LABELS
-from ..plugin_utils.sizing.load import find_volcano, is_part, load_plan
+from ..plugin_utils.sizing.deployments import find_deployments, is_part
+from ..plugin_utils.sizing.load import load_plan
 from ..plugin_utils.sizing.plan import Plan
 from ..plugin_utils.sizing.resources import has_room_for
-from ..plugin_utils.sizing.speaker import volcano_settings
-from ..plugin_utils.sizing.tiers import VOLCANO
+from ..plugin_utils.sizing.speaker import cluster_settings
 from ..plugin_utils.volcano.batches import once_for_the_play
 from ..plugin_utils.volcano.deployment import ORIGINAL, Deployment
 from ..plugin_utils.volcano.resize import Change, Resize
+
+VOLCANO = of_role("volcano_sizing")
 
 
 class ActionModule(ClusterAction):
@@ -25,7 +28,7 @@ class ActionModule(ClusterAction):
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        settings = volcano_settings(self)
+        settings = cluster_settings(self, "volcano_sizing")
         request = [args["state"], settings]
         return once_for_the_play(self, request, lambda: self._resize(args["state"], settings))
 
@@ -50,7 +53,7 @@ class ActionModule(ClusterAction):
         if plan and self.kept("static_pods") is None:
             self.say(plan.table(VOLCANO))
         namespace = settings["volcano_sizing_namespace"]
-        deployments = [Deployment(*found) for found in find_volcano(self.api, namespace).items()]
+        deployments = list(find_deployments(self.api, "volcano_sizing", namespace).values())
         changes = [Change(deployment, _wanted(deployment, plan)) for deployment in deployments]
         masters = (
             [machine.node for machine in plan.cluster.machines if machine.host] if plan and self.check_mode else []

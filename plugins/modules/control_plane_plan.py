@@ -17,7 +17,7 @@ options:
     description: What to plan for.
     type: list
     elements: str
-    choices: [etcd, kube-apiserver]
+    choices: [etcd, kube-apiserver, kube-controller-manager, kube-scheduler]
     required: true
   revert:
     description: Plan the way back to the recorded originals instead.

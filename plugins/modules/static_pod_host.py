@@ -72,6 +72,7 @@ def run(operation: str, request: dict[str, Any], check_mode: bool) -> dict[str, 
     if operation == "read":
         return read_host(manifest_dir, store, request["names"], request["wait"], request.get("patches", ()))
     edits = [Edit.from_json(edit) for edit in request.pop("edits", ())]
+    request.pop("by_role", None)  # each edit says so
     turn = Turn(manifest_dir, store, edits, request.pop("peers", None), **request)
     if operation == "change":
         turn.wait_for_other_runs()

@@ -1,8 +1,10 @@
 """What the collection's action plugins share."""
 
+import threading
+import time
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -19,6 +21,7 @@ from .settings import plain, role_settings
 
 # The prefix of the variables in which one task leaves a value for a later one.
 KEPT = "__npuops_"
+_FIRST_NEWS_SECONDS, _NEWS_SECONDS = 5, 20
 
 
 class HostAction(ActionBase):
@@ -91,10 +94,10 @@ class HostAction(ActionBase):
             return role_settings(role, self.variables_of(host), lambda value: value)
         return role_settings(role, self.task_vars, self._templar.template)
 
-    def execute(self, module: str, args: dict[str, Any]) -> dict[str, Any]:
-        """Run one of our modules on the task's host."""
+    def execute(self, module: str, args: dict[str, Any], awaited: str | None = None) -> dict[str, Any]:
+        """Run one of our modules on the task's host. `awaited` says what a long run of it is waiting for."""
         name = f"npuops.cluster.{module}"
-        with unlogged(self):
+        with unlogged(self), self.waiting(f"{self.host}: waiting for {awaited or module}"):
             result = dict(self._execute_module(module_name=name, module_args=args, task_vars=self.task_vars))
         result.pop("invocation", None)
         if result.get("failed") and (fault := python_fault(self)):
@@ -104,6 +107,25 @@ class HostAction(ActionBase):
     def say(self, text: str) -> None:
         """Print now, as it is: a result would come only at the end, and folded."""
         self._display.display(masked(text))
+
+    @contextmanager
+    def waiting(self, what: str) -> Iterator[None]:
+        """While the block runs, say now and then what it waits for. `what` begins with the host or the component."""
+        began, done = time.monotonic(), threading.Event()
+
+        def tell() -> None:
+            pause = _FIRST_NEWS_SECONDS
+            while not done.wait(pause):
+                self.say(f"{what}: {time.monotonic() - began:.0f} s so far")
+                pause = min(2 * pause, _NEWS_SECONDS)
+
+        teller = threading.Thread(target=tell, daemon=True)
+        teller.start()
+        try:
+            yield
+        finally:
+            done.set()
+            teller.join()
 
     def warn(self, text: str) -> None:
         self._display.warning(masked(f"{self.host}: {text}"))

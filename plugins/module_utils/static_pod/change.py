@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from ..errors import NpuopsError
 from ..etcd.cluster import connect
+from ..text import listed
 from . import files, guards, restart
 from .edit import API_SERVER, ETCD, Edit
 from .kubelet import Kubelet
@@ -54,16 +55,25 @@ class Change:
             process = edit.process()
             if process and not not_serving(edit, process):
                 self.serving[edit.path] = [url for url in edit.probes if passes(url)]
-        began = time.monotonic()
+        servers = [edit for edit in self.edits if edit.component in (ETCD, API_SERVER)]
+        clients = [edit for edit in self.edits if edit not in servers]
         try:
+            # The API server's clients leave before it and return after it, so they add nothing to its outage.
+            began = time.monotonic()
+            restart.stop(*clients)
+            began = time.monotonic() if servers else began
             # The API server drains while its etcd still answers, and starts once it answers again.
-            for edit in reversed(self.edits):
-                if has_peers and edit.component == API_SERVER and edit.path in self.serving:
-                    restart.drain(edit)
-                restart.stop(edit)
+            for edit in reversed(servers):
+                if edit.component == API_SERVER and edit.path in self.serving:
+                    restart.stop_api_server(edit, has_peers)
+                else:
+                    restart.stop(edit)
             restart.let_the_kubelet_notice()
-            started = [self._prove(edit, restart.put_in(edit, edit.after, kubelet)) for edit in self.edits]
-            outage = time.monotonic() - began
+            started = [self._prove(edit, restart.put_in(edit, edit.after, kubelet)) for edit in servers]
+            back = time.monotonic()
+            times = [restart.put_in(edit, edit.after, kubelet) for edit in clients]
+            started += [self._prove(edit, since) for edit, since in zip(clients, times)]
+            outage = (back if servers else time.monotonic()) - began
             restart.watch(started, hold_seconds)
         except NotProven as failure:
             raise self._undone(failure, kubelet) from None
@@ -72,7 +82,7 @@ class Change:
 
     def resume(self, kubelet: Kubelet | None) -> str:
         """Finish a change that was cut short if all of it is in place and works, and undo it otherwise."""
-        names = " and ".join(edit.component for edit in self.edits)
+        names = listed(edit.component for edit in self.edits)
         if all(files.read_manifest(edit.file) == edit.after.text for edit in self.edits):
             with suppress(NotProven):
                 for edit in self.edits if kubelet else ():

@@ -38,6 +38,7 @@ class Edit:
     originals: dict[str, Any] = field(default_factory=dict)  # to record; see store.merge_originals
     data_dir: str | None = None  # etcd's, as a path on the host
     member: dict[str, int] | None = None  # who etcd was before the change; see proof.member_record
+    by_role: bool = False
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Edit:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import ssl
 from collections.abc import Mapping
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from .process import Process
@@ -29,28 +30,34 @@ def passes(url: str) -> bool:
 def api_server_ready(url: str, local: Process) -> bool:
     """Where anonymous requests are off, this shows the client certificate that the local API server holds."""
     status = _status(url, None)
-    files = [local.flags.get(f"kubelet-client-{part}") for part in ("certificate", "key")]
-    if status in (401, 403) and all(files):
-        status = _status(url, [f"{local.path}/root{file}" for file in files])
+    if status in (401, 403) and client_files(local):
+        status = _status(url, client_files(local))
     return status == 200
 
 
-def _status(url: str, client_files: list[str] | None) -> int:
+def client_files(api_server: Process) -> list[str] | None:
+    """Return the certificate and the key that an API server holds for the kubelets."""
+    files = [api_server.flags.get(f"kubelet-client-{part}") for part in ("certificate", "key")]
+    return [f"{api_server.path}/root{file}" for file in files] if all(files) else None
+
+
+def connect(url: str, identity: list[str] | None) -> http.client.HTTPConnection:
     target = urlsplit(url)
-    # Like the kubelet's, this check sends no secret and reads only a status, so it does not verify the server.
+    if target.scheme != "https":
+        return http.client.HTTPConnection(target.netloc, timeout=_SECONDS)
+    # Like the kubelet's probes, this sends no secret, so it does not verify the server.
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
-    connection = (
-        http.client.HTTPSConnection(target.netloc, timeout=_SECONDS, context=tls)
-        if target.scheme == "https"
-        else http.client.HTTPConnection(target.netloc, timeout=_SECONDS)
-    )
+    if identity:
+        tls.load_cert_chain(identity[0], identity[1])
+    return http.client.HTTPSConnection(target.netloc, timeout=_SECONDS, context=tls)
+
+
+def _status(url: str, identity: list[str] | None) -> int:
+    target = urlsplit(url)
     try:
-        if client_files:
-            tls.load_cert_chain(client_files[0], client_files[1])
-        connection.request("GET", target.path + (f"?{target.query}" if target.query else ""))
-        return connection.getresponse().status
+        with closing(connect(url, identity)) as connection:
+            connection.request("GET", target.path + (f"?{target.query}" if target.query else ""))
+            return connection.getresponse().status
     except (OSError, http.client.HTTPException):
         return 0
-    finally:
-        connection.close()

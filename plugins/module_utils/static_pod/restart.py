@@ -14,6 +14,7 @@ from . import files
 from .cgroup import read_cgroup
 from .edit import API_SERVER, ETCD, Edit, Revision
 from .flags import duration_seconds
+from .idle import ending_when_idle
 from .kubelet import Kubelet, restart_kubelet
 from .listener import refusing_connections
 from .logs import last_lines
@@ -41,14 +42,28 @@ class Started:
     must_serve: bool
 
 
-def stop(edit: Edit) -> None:
-    """The kubelet sends the signal and times the grace period, as for any pod. We kill nothing."""
-    files.take_out(edit.file)
+def stop(*edits: Edit) -> None:
+    """The kubelet sends the signal and times the grace period, as for any pod."""
+    for edit in edits:
+        files.take_out(edit.file)
+    for edit in edits:
+        _await_end(edit)
+
+
+def _await_end(edit: Edit) -> None:
     if not _within(edit.grace_seconds + _KUBELET_SECONDS, lambda: edit.process() is None):
         raise NotProven(edit, f"was not stopped by the kubelet, which may not be watching {edit.file.parent}")
 
 
-def drain(edit: Edit) -> None:
+def stop_api_server(edit: Edit, has_peers: bool) -> None:
+    process = edit.process()
+    with ending_when_idle(process, edit.grace_seconds + _RESCAN_SECONDS):
+        if has_peers:
+            _drain(edit)
+        stop(edit)
+
+
+def _drain(edit: Edit) -> None:
     """Begin to stop an API server behind a load balancer, however slow its health checks, with no request lost."""
     process = edit.process()
     if process is None:

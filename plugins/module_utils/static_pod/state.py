@@ -41,6 +41,7 @@ def read_host(
             "exist": store.has_record,
             "originals": store.originals(),
             "applied": store.applied(),
+            "by_role": store.by_role(),
             "last_changes": {path: store.last_change(Path(path)) for path in pod_files},
             "patches": {path: Path(path).read_text("utf-8", "replace") for path in patches if os.path.isfile(path)},
         },

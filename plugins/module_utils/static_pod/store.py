@@ -14,7 +14,7 @@ from ..errors import NpuopsError
 from .edit import Edit
 from .files import remove, rename, write_durably
 
-# Format 2 adds the values that we applied to the originals, and the etcd member to the journal.
+# Format 2 adds to the originals the values that we applied and whether a role did, and the etcd member to the journal.
 FORMAT = 2
 READABLE_FORMATS = (1, 2)
 # A manifest is written right after its backup.
@@ -41,11 +41,21 @@ class Store:
         originals = self.originals()
         originals.update({edit.path: merge_originals(originals.get(edit.path, {}), edit.originals) for edit in edits})
         originals = {path: values for path, values in originals.items() if values}
-        applied, changes = self.applied(), {edit.path: edit.originals for edit in edits}
-        applied = {
-            path: merge_applied(applied.get(path, {}), changes.get(path, {}), originals[path]) for path in originals
+
+        def merged(recorded: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+            return {
+                path: merge_applied(recorded.get(path, {}), changes.get(path, {}), originals[path])
+                for path in originals
+            }
+
+        authors = {
+            edit.path: {
+                section: dict.fromkeys(names, (None, edit.by_role)) for section, names in edit.originals.items()
+            }
+            for edit in edits
         }
-        _write(self._next_originals, manifests=originals, applied=applied)
+        applied = merged(self.applied(), {edit.path: edit.originals for edit in edits})
+        _write(self._next_originals, manifests=originals, applied=applied, by_role=merged(self.by_role(), authors))
         _write(self._journal, edits=[asdict(edit) for edit in edits])
         if backups and BOOT_RULES.parent.is_dir():
             rules = (f'C "{path}" 0600 root root - {backup}\n'.replace("%", "%%") for path, backup in backups.items())
@@ -69,6 +79,10 @@ class Store:
     def applied(self) -> dict[str, Any]:
         """By manifest path: what we last set each of those to. Format 1 did not record it."""
         return dict(_read(self._originals).get("applied", {}))
+
+    def by_role(self) -> dict[str, Any]:
+        """By manifest path: whether a role set each of those, and not a user's own static_pod_patch task."""
+        return dict(_read(self._originals).get("by_role", {}))
 
     @property
     def has_record(self) -> bool:

@@ -15,6 +15,7 @@ from ..etcd import snapshot
 from ..etcd.cluster import Cluster, connect
 from ..etcd.lock import Lock, Locked
 from ..etcd.survey import Survey
+from ..text import listed
 from . import files, guards
 from .change import Change
 from .edit import ETCD, Edit
@@ -141,7 +142,7 @@ class Turn:
         return [replace(edit, member=record) if edit.component == ETCD else edit for edit in self.edits]
 
     def _lock(self, etcd: Cluster, patience: int) -> Lock:
-        holder = f"{socket.gethostname()}: restarting {' and '.join(edit.component for edit in self.edits)}"
+        holder = f"{socket.gethostname()}: restarting {listed(edit.component for edit in self.edits)}"
         return Lock(etcd, self.run_id, holder, patience)
 
     def _take_lock(self, etcd: Cluster, held: ExitStack) -> Lock:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils.errors import NpuopsError
-from ...module_utils.static_pod.edit import API_SERVER
+from ...module_utils.static_pod.edit import API_SERVER, ETCD
 from ..action import HostAction
 from ..static_pod.manifest import Manifest
 
@@ -24,22 +24,32 @@ class Host:
     machine: Mapping[str, str] = field(default_factory=dict)
     manifest_dir: str = ""
     patch_paths: Mapping[str, str] = field(default_factory=dict)  # by component
+    unsettled: bool = False
 
     def manifest(self, component: str) -> Manifest:
         return Manifest(self.pods[component]["content"], f"{self.pods[component]['path']} on {self.name}")
 
     def serves(self, component: str) -> bool:
-        return self.api_server_serves if component == API_SERVER else bool(self.etcd.get("serves"))
+        """Only the API server and etcd are asked. The others hold nothing that a restart could lose."""
+        return {API_SERVER: self.api_server_serves, ETCD: bool(self.etcd.get("serves"))}.get(component, True)
+
+
+def kept_host(action: HostAction, name: str) -> Host | None:
+    """Return None if this run has not read the host."""
+    about = action.kept("static_pod_host", name)
+    if about is None:
+        return None
+    converted = {"etcd": about["etcd"] or {}, "running": frozenset(about["running"])}
+    return Host(name, action.kept("static_pods", name), **{**about, **converted})
 
 
 def read_host(action: HostAction, name: str) -> Host:
-    about = action.kept("static_pod_host", name)
-    if about is None:
+    host = kept_host(action, name)
+    if host is None:
         raise NpuopsError(f"{name}: its static pods have not been read", "Run npuops.cluster.static_pod_info first.")
-    if about.pop("unsettled"):
+    if host.unsettled:
         raise NpuopsError(
             f"{name}: another run is changing its static pods, or was interrupted there",
             "Let it finish. Then run again, without --check, on a play that has this host in its first batch.",
         )
-    converted = {"etcd": about["etcd"] or {}, "running": frozenset(about["running"])}
-    return Host(name, action.kept("static_pods", name), **{**about, **converted})
+    return host

@@ -9,9 +9,11 @@ from typing import Any
 import yaml
 
 from ...module_utils.errors import NpuopsError
-from ...module_utils.static_pod.edit import API_SERVER, ETCD
+from ...module_utils.static_pod.edit import ETCD
 from ...module_utils.static_pod.store import FORMAT, READABLE_FORMATS, merge_applied, merge_originals
 from .. import masking
+from ..components.table import STATIC_PODS
+from ..kube.api import KubeApi
 from ..static_pod.document import Document
 from ..static_pod.manifest import Manifest, Resources
 
@@ -19,7 +21,6 @@ CONFIG_MAP = "/api/v1/namespaces/kube-system/configmaps/kubeadm-config"
 CONFIG_KEY = "ClusterConfiguration"
 ORIGINALS = "npuops.cluster/original-extra-args"
 
-_SECTIONS = {API_SERVER: ("apiServer",), ETCD: ("etcd", "local")}
 _MAP_VERSIONS = ("v1beta1", "v1beta2", "v1beta3")  # later ones list names and values
 
 ExtraArgs = Mapping[str, Mapping[str, list[str]]]  # component, flag, its values
@@ -86,6 +87,11 @@ def our_flags(config_map: Mapping[str, Any]) -> ExtraArgs:
         }
 
 
+def read_our_flags(api: KubeApi) -> ExtraArgs:
+    config_map = api.find(CONFIG_MAP)
+    return our_flags(config_map) if config_map else {}
+
+
 def flag_lines(config_map: Mapping[str, Any], flags: ExtraArgs) -> list[str]:
     """Return those of the flags that the configuration has, one a line."""
     document = Document(config_map["data"][CONFIG_KEY])
@@ -147,7 +153,7 @@ def with_extra_args(config_map: Mapping[str, Any], wanted: ExtraArgs) -> dict[st
 
 def _extra_args(document: Document, component: str) -> Any:
     section = document.data
-    for key in (*_SECTIONS[component], "extraArgs"):
+    for key in (*STATIC_PODS[component].kubeadm, "extraArgs"):
         section = (section or {}).get(key)
     return section or {}
 
@@ -163,7 +169,7 @@ def _values(document: Document, component: str, name: str) -> list[str]:
 
 
 def _set(document: Document, component: str, name: str, values: list[str]) -> None:
-    path = (*_SECTIONS[component], "extraArgs")
+    path = (*STATIC_PODS[component].kubeadm, "extraArgs")
     args = _extra_args(document, component)
     if _is_map(document) and values:
         document.set((*path, name), values[-1])

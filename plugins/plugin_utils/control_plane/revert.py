@@ -1,12 +1,12 @@
 """Plan the way back for one component on one host: restore what is still as we left it, and keep the rest."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...module_utils.quantity import amount, same_quantity
-from ...module_utils.static_pod.edit import ETCD
+from ...module_utils.quantity import amount
+from ...module_utils.static_pod.edit import API_SERVER, ETCD
 from ...module_utils.static_pod.guards import QUOTA, quota_problem
 from ..sizing.environment import expanded_flags, is_unread
 from ..sizing.tiers import TIERS
@@ -14,10 +14,7 @@ from ..static_pod.fixed_flags import is_fixed
 from ..static_pod.manifest import Manifest
 from ..static_pod.request import Request
 from .hosts import Host
-from .kubeadm import ExtraArgs, patched_resources
-
-Values = dict[str, dict[str, Any]]  # by section (flags, requests, limits), then by name
-_SECTIONS = ("flags", "requests", "limits")
+from .records import SECTIONS, KubeadmFlags, Values, applied_to, has, originals_of, told_to_kubeadm
 
 
 @dataclass
@@ -32,37 +29,24 @@ class Revert:
     skipped: bool = False
 
 
-def plan_revert(host: Host, component: str, kubeadm_flags: Callable[[], ExtraArgs]) -> Revert:
-    """`kubeadm_flags` returns the flags that we gave kubeadm. It needs the API, so it is called only when needed."""
+def plan_revert(host: Host, component: str, kubeadm_flags: KubeadmFlags) -> Revert:
     if component not in host.pods:
         return _without_manifest(host, component)
-    manifest, path = host.manifest(component), host.pods[component]["path"]
-    originals: Values = host.records["originals"].get(path, {})
-    last_change = host.records["last_changes"][path]
-
-    def told_to_kubeadm() -> Values:
-        patch = host.records["patches"].get(host.patch_paths[component], "")
-        return {"flags": dict(kubeadm_flags().get(component, {})), **patched_resources(patch)}
-
+    manifest, originals = host.manifest(component), originals_of(host, component)
     if not host.records["exist"]:
-        return _without_record(host, manifest, told_to_kubeadm(), last_change)
-    applied: Values = host.records["applied"].get(path, {})
-    complete = all(name in applied.get(section, ()) for section, names in originals.items() for name in names)
-    if not complete and not last_change["ours"]:
-        # Format 1 has no applied values, but kubeadm was given the same ones.
-        told = told_to_kubeadm()
-        applied = {section: {**told.get(section, {}), **applied.get(section, {})} for section in _SECTIONS}
-    return _restore(host, manifest, originals, applied) if originals else Revert()
+        last_change = host.records["last_changes"][host.pods[component]["path"]]
+        return _without_record(host, manifest, told_to_kubeadm(host, component, kubeadm_flags), last_change)
+    return _restore(host, manifest, originals, applied_to(host, component, kubeadm_flags)) if originals else Revert()
 
 
 def _restore(host: Host, manifest: Manifest, originals: Values, applied: Values) -> Revert:
-    revert, wanted = Revert(), {section: dict(originals.get(section, {})) for section in _SECTIONS}
+    revert, wanted = Revert(), {section: dict(originals.get(section, {})) for section in SECTIONS}
     for section, values in wanted.items():
         for name, original in list(values.items()):
-            if _has(manifest, section, name, original):
+            if has(manifest, section, name, original):
                 continue
             subject = f"{host.name}: {manifest.component} keeps its {_label(section, name)}"
-            if name in applied.get(section, ()) and not _has(manifest, section, name, applied[section][name]):
+            if name in applied.get(section, ()) and not has(manifest, section, name, applied[section][name]):
                 revert.lines.append(f"{subject}, which somebody else has changed since.")
             elif section == "flags" and is_fixed(manifest.component, name):
                 revert.staying.append(name)
@@ -102,7 +86,7 @@ def _keep_requests_within_limits(manifest: Manifest, wanted: Values) -> None:
 
 def _without_manifest(host: Host, component: str) -> Revert:
     recorded = any(PurePosixPath(path).stem == component for path in host.records["originals"])
-    if component == ETCD and not recorded:  # it runs as a service, or on other hosts
+    if component != API_SERVER and not recorded:  # it runs as a service, or on other hosts
         return Revert()
     problem = (
         f"{host.name}: {component} was not reverted, because it has no manifest in {host.manifest_dir}. "
@@ -116,7 +100,7 @@ def _without_record(host: Host, manifest: Manifest, told: Values, last_change: M
         _label(section, name)
         for section, values in told.items()
         for name, value in values.items()
-        if value and _has(manifest, section, name, value) and not _is_kubeadms_own(manifest, section, name)
+        if value and has(manifest, section, name, value) and not _is_kubeadms_own(manifest, section, name)
     ]
     if not ours and not last_change["ours"]:
         return Revert()
@@ -135,12 +119,6 @@ def _without_record(host: Host, manifest: Manifest, told: Values, last_change: M
 
 def _is_kubeadms_own(manifest: Manifest, section: str, name: str) -> bool:
     return section == "requests" and manifest.requests[name] == TIERS[0].request(manifest.component, name)
-
-
-def _has(manifest: Manifest, section: str, name: str, value: Any) -> bool:
-    if section == "flags":
-        return manifest.flag_values(name) == list(value)
-    return same_quantity(name, manifest.resources[section].get(name), value)
 
 
 def _label(section: str, name: str) -> str:

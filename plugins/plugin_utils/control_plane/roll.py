@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ...module_utils.static_pod.edit import API_SERVER, ETCD
+from ...module_utils.text import listed
+from ..components.table import STATIC_PODS
 from ..static_pod.request import Request, needs_restart
 from .hosts import Host
-
-ROLES = {ETCD: "etcd_tuning", API_SERVER: "master_tuning"}
 
 Requests = Mapping[str, Request]  # by component
 
@@ -27,8 +27,8 @@ def rounds(hosts: Collection[Host], wanted: Mapping[str, Requests]) -> tuple[lis
     """The roll, and a second one for the API servers when etcd must first work again."""
     turns = [Turn(host, _outstanding(host, wanted[host.name])) for host in sorted(hosts, key=_rank)]
     if under_alarm(hosts) or lacks_quorum(hosts):
-        return _only(turns, [ETCD]), _only(turns, [API_SERVER])
-    return _only(turns, ROLES), []
+        return _only(turns, [ETCD]), _only(turns, [name for name in STATIC_PODS if name != ETCD])
+    return _only(turns, STATIC_PODS), []
 
 
 def under_alarm(hosts: Collection[Host]) -> bool:
@@ -38,14 +38,19 @@ def under_alarm(hosts: Collection[Host]) -> bool:
 def lacks_quorum(hosts: Collection[Host]) -> bool:
     """Whether there are several etcd members, and neither they nor any API server serve."""
     members = [host for host in hosts if ETCD in host.pods]
-    return len(members) > 1 and not any(host.serves(component) for host in hosts for component in ROLES)
+    return len(members) > 1 and not any(host.serves(component) for host in hosts for component in (ETCD, API_SERVER))
 
 
 def describe(turns: Sequence[Turn], masters: int) -> str:
     if not turns:
         return "The control plane needs no restart."
-    order = ", then ".join(f"{turn.host.name} ({' and '.join(turn.requests)})" for turn in turns)
-    alone = " With a single master the API will be briefly down; running jobs are not affected." if masters == 1 else ""
+    stops_api = any(turn.requests.keys() & {API_SERVER, ETCD} for turn in turns)
+    order = ", then ".join(f"{turn.host.name} ({listed(turn.requests)})" for turn in turns)
+    alone = (
+        " With a single master the API will be briefly down; running jobs are not affected."
+        if stops_api and masters == 1
+        else ""
+    )
     return f"Restarts, one host at a time: {order}.{alone}"
 
 

@@ -34,7 +34,7 @@ def missing_manifest(
 ) -> NpuopsError | None:
     """Say why a host that has no manifest for a component cannot be passed over.
 
-    Only an etcd that runs as a service, or on other hosts, can be, and only if no value is asked of it.
+    Only a component other than the API server that runs as a service, or on other hosts, can be, and only if no value is asked of it.
     """
     if component in host.pods:
         return None
@@ -47,6 +47,6 @@ def missing_manifest(
         )
     if given := [name for name, value in overrides.items() if value]:
         return NpuopsError(
-            f"{cause}, so {' and '.join(given)} cannot be applied", "Set those values in etcd's service."
+            f"{cause}, so {' and '.join(given)} cannot be applied", f"Set those values in {component}'s service."
         )
     return None

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import amount
+from ..components.row import GI, MI
 from ..static_pod.request import parse_request
-from .tiers import GI, MI, RESOURCES
+from .tiers import RESOURCES
 
 Amounts = Mapping[str, int]
 Note = tuple[str, str]  # a component, and a sentence about it
 
-# Left free on every master for the system, DNS and MindCluster's operators: a tenth, within these bounds.
+# Left free on every master for the system and the site's own pods: at least a tenth, within these bounds.
 RESERVE_BOUNDS = {"cpu": (500, 8000), "memory": (512 * MI, 16 * GI)}
 # Where NPU jobs run too, they keep three quarters of the machine.
 WORKER_DIVISOR = 4
@@ -39,7 +40,7 @@ class Allowed:
 
 @dataclass(frozen=True)
 class Quota:
-    """What a ResourceQuota leaves for Volcano's main containers under one key, such as limits.cpu."""
+    """What a ResourceQuota leaves for the Deployments' main containers under one key, such as limits.cpu."""
 
     name: str
     section: str
@@ -64,6 +65,8 @@ class Component:
     # One for each envFrom entry, which may set any variable that starts with it.
     environment_prefixes: tuple[str, ...] = ()
     allowed: Mapping[str, Allowed] = field(default_factory=dict)
+    # By section and name: the original of each value that is still as this collection set it. None: it was absent.
+    ours: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
 
     def allows(self, resource: str) -> Allowed:
         return self.allowed.get(resource, Allowed())
@@ -86,6 +89,12 @@ class Machine:
     runs_jobs: bool = False
     static_pods: Mapping[str, Component] = field(default_factory=dict)
     admits: frozenset[str] = frozenset()
+    # What the site's own pods there need, with room to replace the largest.
+    guests: Amounts = field(default_factory=dict)
+    # npuops_reserve, which stands in place of the computed reserve.
+    reserve: Amounts = field(default_factory=dict)
+    # False where this run leaves its static pods as they are.
+    is_tuned: bool = True
 
     def free(self, resource: str) -> int:
         """What its other static pods and its DaemonSets leave."""
@@ -95,7 +104,8 @@ class Machine:
         """What the plan may hand out."""
         total = self.allocatable.get(resource, 0)
         least, most = RESERVE_BOUNDS[resource]
-        room = max(0, self.free(resource) - min(max(total // 10, least), most))
+        computed = max(min(max(total // 10, least), most), self.guests.get(resource, 0))
+        room = max(0, self.free(resource) - self.reserve.get(resource, computed))
         return min(room, total // WORKER_DIVISOR) if self.runs_jobs else room
 
     def api_server_memory(self) -> int:
@@ -108,9 +118,11 @@ class Cluster:
     cards: int
     version: tuple[int, int]
     machines: tuple[Machine, ...]
-    volcano: Mapping[str, Component] = field(default_factory=dict)
+    deployments: Mapping[str, Component] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     quotas: tuple[Quota, ...] = ()
+    # The size by its Nodes, where npuops_cards is not set. An inventory that lists fewer workers lowers nothing.
+    cards_of_nodes: int = 0
 
 
 def parse_overrides(prefix: str, flags: object, resources: object) -> Overrides:
@@ -125,3 +137,12 @@ def parse_overrides(prefix: str, flags: object, resources: object) -> Overrides:
 
     values = {name: next(iter(given), None) for name, given in request.flags.items()}
     return Overrides(variable, values, amounts("requests"), amounts("limits"))
+
+
+def parse_reserve(reserve: object) -> dict[str, int]:
+    """Read the variable npuops_reserve."""
+    try:
+        given = parse_overrides("npuops", None, {"requests": reserve}).requests
+    except NpuopsError as error:
+        raise NpuopsError(error.cause.replace("npuops_resources.requests", "npuops_reserve"), error.next_step) from None
+    return {resource: size for resource, size in given.items() if size is not None}

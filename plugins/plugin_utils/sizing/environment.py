@@ -5,8 +5,26 @@ from collections.abc import Mapping
 
 from ...module_utils.static_pod.flags import occurrences, parse_flags
 from ..kube.api import Json
+from .cluster import Component, Overrides
+from .fit import amounts
 
 _REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
+
+
+def component_of(container: Json, flags: Mapping[str, str], overrides: Overrides) -> Component:
+    resources = container.get("resources") or {}
+    environment = frozenset(variable["name"] for variable in container.get("env") or ())
+    requests, limits = amounts(resources.get("requests")), amounts(resources.get("limits"))
+    return Component(
+        requests,
+        limits,
+        flags,
+        environment,
+        overrides,
+        expanded={flag: value for flag, value in expanded_flags(container).items() if value != flags.get(flag)},
+        hides_flags=hides_flags(container),
+        environment_prefixes=tuple(source.get("prefix") or "" for source in container.get("envFrom") or ()),
+    )
 
 
 def is_unread(value: str | None) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 
 from ...module_utils.quantity import amount
+from ..components.table import DEPLOYMENTS
 from ..kube.api import Json, KubeApi
 from ..kube.selectors import UNFINISHED
 from .value import spoken
@@ -36,9 +37,14 @@ def pod_requests(spec: Json) -> Counter[str]:
 
 
 def main_container(spec: Json, name: str) -> Json:
-    """The container named after its component, else the first."""
+    """The container named after its component or in its row, else the first."""
     containers: list[Json] = spec["containers"]
-    return next((container for container in containers if container["name"] == name), containers[0])
+    names = (name, DEPLOYMENTS[name].container if name in DEPLOYMENTS else None)
+    return next((container for container in containers if container["name"] in names), containers[0])
+
+
+def pod_spec(workload: Json) -> Json:
+    return dict(workload["spec"]["template"]["spec"])
 
 
 def resized(spec: Json, name: str, resources: Resources) -> Json:

@@ -1,4 +1,4 @@
-"""Flags of the API server and etcd: the same on every master, and never below what one of them has."""
+"""Planned flags: the same on every master, and never below what one of them has."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -8,11 +8,14 @@ from ...module_utils.etcd.settings import variable_of
 from ...module_utils.static_pod.flags import go_integer
 from ...module_utils.static_pod.guards import QUOTA
 from ...module_utils.text import human_bytes
+from ..components.row import MI
+from ..components.table import COMPONENTS
 from ..static_pod.known_flags import has_flag
 from ..static_pod.manifest import API_SERVER, ETCD
 from .cluster import Cluster, Component, Machine, Note
 from .environment import is_unread
-from .tiers import MI, TIERS, Tier, along, furthest, tier_for
+from .rates import check_explicit_rate, planned_rate, unread_rate
+from .tiers import SEAT_FLAGS, TIERS, Tier, along, furthest, tier_for
 from .value import EXPLICIT, Value
 
 # The vendor's 22,000 seats then need 43 GiB for the API server.
@@ -31,13 +34,16 @@ RETENTION = "auto-compaction-retention"
 
 _DEFAULTS = {**{name: str(seats) for name, seats in TIERS[0].inflight.items()}, QUOTA: str(TIERS[0].quota)}
 _KEPT = "already set, and kept"
+_UNLIMITED = 2**63
 
 Computed = Iterator[tuple[str, str, str]]
 
 
-def planned_flags(cluster: Cluster, tier: Tier, machine: Machine, name: str) -> list[Value]:
-    written = machine.static_pods[name]
+def planned_flags(cluster: Cluster, tier: Tier, machine: Machine | None, name: str) -> list[Value]:
+    """A Deployment has no `machine`."""
+    written = machine.static_pods[name] if machine else cluster.deployments[name]
     component = _as_run(written)
+    check_explicit_rate(COMPONENTS[name], component, f"{name} on {machine.name}" if machine else name)
     planned: dict[str, tuple[str | None, str]] = {
         flag: (value, reason)
         for flag, value, reason in _computed(cluster, tier, machine, name)
@@ -47,15 +53,38 @@ def planned_flags(cluster: Cluster, tier: Tier, machine: Machine, name: str) -> 
         and (flag in component.flags or _matters(flag, value))
     }
     planned.update((flag, (value, EXPLICIT)) for flag, value in component.overrides.flags.items())
-    if name == API_SERVER:
+    if machine and name == API_SERVER:
         _check_seats(cluster, machine, {**component.flags, **{flag: value for flag, (value, _why) in planned.items()}})
     return [Value("flags", flag, written.flags.get(flag), *choice) for flag, choice in planned.items()]
 
 
-def _computed(cluster: Cluster, tier: Tier, machine: Machine, name: str) -> Computed:
-    component = _as_run(machine.static_pods[name])
+def _computed(cluster: Cluster, tier: Tier, machine: Machine | None, name: str) -> Computed:
+    component = _as_run(machine.static_pods[name] if machine else cluster.deployments[name])
     peers = [_as_run(other.static_pods[name]) for other in cluster.machines if name in other.static_pods]
-    return _api_server(cluster, tier, component, peers) if name == API_SERVER else _etcd(tier, component, peers)
+    if rate := COMPONENTS[name].rate:
+        yield from planned_rate(rate, tier, _seats_after(cluster, tier), component, peers)
+    if name in _RULES:
+        yield from _RULES[name](cluster, tier, component, peers)
+
+
+def _seats_after(cluster: Cluster, tier: Tier) -> int | None:
+    """Return the seats of the smallest API server once this run has tuned it. None if none has a limit."""
+    found = []
+    for machine in (machine for machine in cluster.machines if API_SERVER in machine.static_pods):
+        server = _as_run(machine.static_pods[API_SERVER])
+        coming = planned_flags(cluster, tier, machine, API_SERVER) if machine.host and machine.is_tuned else []
+        flags = {**server.flags, **{value.name: value.planned for value in coming}}
+        seats = [go_integer(flags.get(flag)) for flag in SEAT_FLAGS]
+        # Without a common pool, 0 lifts the limit on writes, which is what a job's pods need.
+        if _pools_seats(cluster, server) or seats[1] != 0:
+            found.append(
+                sum(usual if count is None else count for count, usual in zip(seats, TIERS[0].seats, strict=True))
+            )
+        else:
+            found.append(_UNLIMITED)
+    # An API server that is no static pod does not show its seats, and is taken to have the default.
+    least = min(found, default=sum(TIERS[0].seats))
+    return None if least == _UNLIMITED else least
 
 
 def _as_run(component: Component) -> Component:
@@ -70,6 +99,9 @@ def flag_notes(cluster: Cluster, tier: Tier) -> Iterator[Note]:
     tunes_api_server = any(API_SERVER in machine.static_pods for machine in cluster.machines)
     if tunes_api_server and tier.cards >= WATCH_CACHE_FROM.cards and cluster.version >= SIZES_IGNORED_FROM:
         yield API_SERVER, "--watch-cache-sizes is not written: from Kubernetes 1.19 the sizes are ignored."
+    for name, written in cluster.deployments.items():
+        if note := unread_rate(COMPONENTS[name], written, name):
+            yield name, note
     for machine in cluster.machines:
         for name, written in machine.static_pods.items() if machine.host else ():
             flags = [flag for flag, _value, _reason in _computed(cluster, tier, machine, name)]
@@ -77,6 +109,8 @@ def flag_notes(cluster: Cluster, tier: Tier) -> Iterator[Note]:
             unread = [flag for flag in flags if _cannot_read(_as_run(written), flag)]
             if kept := [f"--{flag}" for flag in unread if flag not in written.overrides.flags]:
                 yield name, f"{name} on {machine.name} keeps {', '.join(kept)}: the manifest does not show the value."
+            if note := unread_rate(COMPONENTS[name], written, f"{name} on {machine.name}"):
+                yield name, note
         etcd = machine.static_pods.get(ETCD)
         if etcd and (elsewhere := [f"--{flag}" for flag in (QUOTA, MODE, RETENTION) if _set_elsewhere(etcd, flag)]):
             yield (
@@ -179,7 +213,7 @@ def _cache_sizes(peers: list[Component]) -> str:
     return ",".join(f"{resource}#{size}" for resource, size in sizes.items())
 
 
-def _etcd(tier: Tier, member: Component, peers: list[Component]) -> Computed:
+def _etcd(_cluster: Cluster, tier: Tier, member: Component, peers: list[Component]) -> Computed:
     if (go_integer(member.flags.get(QUOTA)) or 0) < 0:
         yield QUOTA, member.flags[QUOTA], "a negative quota means none, and is kept"
     elif not _set_elsewhere(member, QUOTA):
@@ -238,3 +272,7 @@ def _decimal(text: str | None) -> int | None:
         return int(text or "")
     except ValueError:
         return None
+
+
+# The flags that are particular to one component.
+_RULES = {API_SERVER: _api_server, ETCD: _etcd}

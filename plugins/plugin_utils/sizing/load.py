@@ -3,146 +3,94 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from ansible.module_utils.common.validation import check_type_dict
 
 from ...module_utils.errors import NpuopsError
+from ...module_utils.static_pod.guards import QUOTA, quota_problem
 from ..action import HostAction
+from ..components.table import COMPONENTS, DEPLOYMENTS, STATIC_PODS, of_role
+from ..control_plane.hosts import Host, kept_host
+from ..control_plane.kubeadm import read_our_flags
+from ..control_plane.records import still_ours
 from ..inventory import Identity, etcd_hosts, identify, masters, match_nodes, node_aliases, workers
-from ..kube.api import Json, KubeApi
-from ..kube.selectors import UNFINISHED, matches
+from ..kube.api import Json
 from ..labels.wanted import MASTER_LABELS, WORKER_LABELS
 from ..other_groups import check_worker_groups
 from ..static_pod.manifest import API_SERVER, ETCD, Manifest
-from .cluster import Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides
-from .election import elects_leader
-from .environment import expanded_flags, hides_flags
-from .fit import amounts, is_mirror, main_container, mirror_pod, pod_requests, pods_on
-from .namespace import (
-    PROBE,
-    allowed,
-    beside_main,
-    counts,
-    limit_rules,
-    quota_amounts,
-    quotas_of,
-    resource_of,
-    usage,
-    with_defaults,
-)
+from ..volcano.deployment import Deployment
+from .cluster import Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides, parse_reserve
+from .deployments import find_deployments, read_deployment, read_quotas
+from .environment import component_of
+from .fit import amounts, is_mirror, main_container, mirror_pod, pod_requests, pod_spec, pods_on
+from .namespace import PROBE, limit_rules
 from .placement import lasting_taints, node_labels, selects
 from .plan import Plan, make_plan
-from .speaker import speaker, volcano_settings
-from .tiers import CARDS_PER_WORKER, CONTROLLERS, RESOURCES, SCHEDULER, STATIC_PODS, VOLCANO
+from .speaker import cluster_settings, speaker
+from .tiers import CARDS_PER_WORKER, RESOURCES, tier_for
 
 _MASTER_SELECTORS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", *MASTER_LABELS)
-_VARIABLES = {
-    API_SERVER: "master_tuning",
-    ETCD: "etcd_tuning",
-    SCHEDULER: "volcano_sizing_scheduler",
-    CONTROLLERS: "volcano_sizing_controllers",
-}
-# The controllers' label is in the singular, in upstream's manifests and in the vendor's.
-_APP_LABELS = {SCHEDULER: (SCHEDULER,), CONTROLLERS: (CONTROLLERS, "volcano-controller")}
-# kubeadm's requests, which count while a mirror pod is being replaced too.
-_OTHER_STATIC_PODS = {"kube-controller-manager": Counter(cpu=200), "kube-scheduler": Counter(cpu=100)}
 
 
-def load_plan(action: HostAction) -> Plan:
-    """The same plan for any selection of roles and hosts. It reads the API, and contacts no host."""
-    return make_plan(_Reader(action).cluster())
+def load_plan(action: HostAction, tuned: Container[str] | None = None) -> Plan:
+    """Return the plan for every component. It reads the API, and contacts no host.
 
-
-def find_volcano(api: KubeApi, namespace: str) -> dict[str, Json]:
-    """The Deployments that exist, by component. Helm puts the release's name where `volcano` is."""
-    if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", namespace):
-        raise NpuopsError(f"volcano_sizing_namespace is '{namespace}'", "Give the name of a namespace.")
-    deployments = list(api.items(f"/apis/apps/v1/namespaces/{namespace}/deployments"))
-    found = {}
-    for name in VOLCANO:
-        named = [one for one in deployments if one["metadata"]["name"] == name]
-        candidates = named or [one for one in deployments if is_part(one, name)]
-        if len(candidates) > 1:
-            names = ", ".join(one["metadata"]["name"] for one in candidates)
-            raise NpuopsError(
-                f"The namespace {namespace} has several Deployments that could be {name}: {names}",
-                "Remove the label `app` from those that are not, or delete them.",
-            )
-        if candidates:
-            found[name] = candidates[0]
-    return found
-
-
-def is_part(deployment: Json, name: str) -> bool:
-    metadata = deployment["metadata"]
-    return metadata["name"] == name or (metadata.get("labels") or {}).get("app") in _APP_LABELS[name]
-
-
-def pod_spec(workload: Json) -> Json:
-    return dict(workload["spec"]["template"]["spec"])
+    `tuned` are the hosts whose API server this run tunes; None stands for all. Rates follow the others' present seats.
+    """
+    return make_plan(_Reader(action, tuned).cluster())
 
 
 class _Reader:
-    def __init__(self, action: HostAction) -> None:
-        self._action = action
-        self._settings = volcano_settings(action)
+    def __init__(self, action: HostAction, tuned: Container[str] | None) -> None:
+        self._action, self._tuned = action, tuned
+        self._settings = cluster_settings(action, "master_tuning")
         groups = action.task_vars["groups"]
-        self._hosts = {API_SERVER: masters(groups), ETCD: etcd_hosts(groups)}
+        self._hosts = {name: etcd_hosts(groups) if name == ETCD else masters(groups) for name in STATIC_PODS}
         self._workers = set(workers(groups))
         self._cards = self._cluster_size()
         self._api = action.api
-        self._volcano = find_volcano(self._api, self._settings["volcano_sizing_namespace"])
-        self._daemon_sets = list(self._api.items("/apis/apps/v1/daemonsets"))
         self._versions: list[tuple[int, int]] = []
         self._notes: list[Note] = []
+        self._deployments = self._find_deployments()
+        self._daemon_sets = list(self._api.items("/apis/apps/v1/daemonsets"))
+        self._kubeadm_flags = cache(lambda: read_our_flags(self._api))
 
     def cluster(self) -> Cluster:
         machines = [self._machine(host, node) for host, node in self._places()]
-        machines += self._volcano_homes(machines)
-        namespace = self._settings["volcano_sizing_namespace"]
-        rules = limit_rules(self._api, namespace) if self._volcano else []
-        volcano = {name: self._volcano_part(name, rules) for name in self._volcano}
-        self._notes += [
-            (name, f"{name} is not deployed in {namespace}: skipped.") for name in VOLCANO if name not in volcano
-        ]
+        cards_of_nodes = (
+            0 if self._settings["npuops_cards"] else CARDS_PER_WORKER * (self._node_count() - len(machines))
+        )
+        machines += self._other_homes(machines)
+        deployments: dict[str, Component] = {}
+        quotas: list[Quota] = []
+        for namespace in dict.fromkeys(deployment.namespace for deployment in self._deployments.values()):
+            found = {name: one for name, one in self._deployments.items() if one.namespace == namespace}
+            rules = limit_rules(self._api, namespace)
+            for name, deployment in found.items():
+                deployments[name] = read_deployment(deployment, rules, self._overrides(name, speaker(self._action)))
+            quotas += read_quotas(self._api, namespace, found, rules)
         version = min(self._versions) if self._versions else self._served_version()
         return Cluster(
-            self._cards, version, tuple(machines), volcano, tuple(self._notes), tuple(self._quotas(namespace, rules))
+            self._cards, version, tuple(machines), deployments, tuple(self._notes), tuple(quotas), cards_of_nodes
         )
 
-    def _volcano_part(self, name: str, rules: list[Json]) -> Component:
-        spec, overrides = pod_spec(self._volcano[name]), self._overrides(name, speaker(self._action))
-        container = main_container(spec, name)
-        return replace(
-            component_of(container, {}, overrides),
-            elects_leader=elects_leader(container),
-            allowed=allowed(rules, spec, name, overrides),
-        )
+    def _find_deployments(self) -> dict[str, Deployment]:
+        found: dict[str, Deployment] = {}
+        for role in dict.fromkeys(row.role for row in DEPLOYMENTS.values()):
+            namespace = cluster_settings(self._action, role)[f"{role}_namespace"]
+            found |= find_deployments(self._api, role, namespace)
+            absent = [name for name in of_role(role) if name not in found and not DEPLOYMENTS[name].optional]
+            self._notes += [(name, f"{name} is not deployed in {namespace}: skipped.") for name in absent]
+        return found
 
-    def _quotas(self, namespace: str, rules: list[Json]) -> Iterator[Quota]:
-        """Count Volcano by its Deployments, and not by its pods, so that a rollout does not move the plan."""
-        quotas = quotas_of(self._api, namespace) if self._volcano else []
-        selectors = [deployment["spec"]["selector"] for deployment in self._volcano.values()]
-        pods = f"/api/v1/namespaces/{namespace}/pods"
-        others = [
-            pod["spec"]
-            for pod in (self._api.items(pods, fieldSelector=UNFINISHED, labelSelector=f"!{PROBE}") if quotas else ())
-            if not any(matches(selector, pod["metadata"].get("labels") or {}) for selector in selectors)
-        ]
-        specs = {name: with_defaults(pod_spec(deployment), rules) for name, deployment in self._volcano.items()}
-        for quota in quotas:
-            replicas = {name: self._volcano[name]["spec"]["replicas"] for name in specs if counts(quota, specs[name])}
-            taken = [usage(spec) for spec in others if counts(quota, spec)]
-            taken += [beside_main(specs[name], name) for name, count in replicas.items() for _replica in range(count)]
-            for key, hard in quota_amounts(quota["spec"].get("hard")).items():
-                if resource_of(key) in RESOURCES:
-                    section = "limits" if key.startswith("limits.") else "requests"
-                    left = hard - sum(one[key] for one in taken)
-                    yield Quota(quota["metadata"]["name"], section, resource_of(key), left, replicas)
+    def _node_count(self) -> int:
+        first = self._api.get("/api/v1/nodes", limit=1)
+        return len(first["items"]) + int(first["metadata"].get("remainingItemCount", 0))
 
     def _cluster_size(self) -> int:
         cards: int | None = self._settings.get("npuops_cards")
@@ -204,18 +152,31 @@ class _Reader:
             fixed=self._fixed_requests(node, pods, static_pods, coming),
             runs_jobs=runs_jobs,
             static_pods=static_pods,
-            admits=frozenset(part for part in self._volcano if self._admits(part, node, coming)),
+            admits=frozenset(part for part in self._deployments if self._admits(part, node, coming)),
+            guests=self._guests(pods),
+            reserve=parse_reserve(self._variable("npuops_reserve", host or speaker(self._action))) if is_master else {},
+            is_tuned=self._tuned is None or (host or "") in self._tuned,
         )
+
+    def _guests(self, pods: list[Json]) -> Counter[str]:
+        """Return what the site's services there request, and the largest once more, so that it can be replaced."""
+        services = [
+            pod_requests(pod["spec"])
+            for pod in pods
+            if _is_service(pod) and not any(deployment.owns(pod) for deployment in self._deployments.values())
+        ]
+        largest = {resource: max((one[resource] for one in services), default=0) for resource in RESOURCES}
+        return sum(services, Counter(largest))
 
     def _admits(self, name: str, node: Json, coming: Mapping[str, str]) -> bool:
         """A pod that is tied to the masters needs its room there even while one of them is tainted."""
-        spec = pod_spec(self._volcano[name])
+        spec = pod_spec(self._deployments[name].body)
         tied = MASTER_LABELS.items() <= spec.get("nodeSelector", {}).items()
         return selects(spec, node, coming) and (tied or not lasting_taints(spec, node))
 
-    def _volcano_homes(self, machines: list[Machine]) -> list[Machine]:
+    def _other_homes(self, machines: list[Machine]) -> list[Machine]:
         """What no master admits, as upstream's Volcano on tainted masters, is fitted to the largest other Node."""
-        homeless = [name for name in self._volcano if not any(name in machine.admits for machine in machines)]
+        homeless = [name for name in self._deployments if not any(name in machine.admits for machine in machines)]
         nodes = _by_name(self._api.items("/api/v1/nodes")) if homeless else {}
         homes: dict[str, set[str]] = {}
         for name in homeless:
@@ -235,7 +196,7 @@ class _Reader:
         self, node: Json, pods: list[Json], planned: Mapping[str, Component], coming: Mapping[str, str]
     ) -> Counter[str]:
         """Static pods and DaemonSets, each once, whether or not its pod exists at this moment."""
-        fixed = {**_OTHER_STATIC_PODS} if API_SERVER in planned else {}
+        fixed = {}
         for pod in pods:
             metadata = pod["metadata"]
             owner: Json = next(iter(metadata.get("ownerReferences") or ()), {})
@@ -251,32 +212,30 @@ class _Reader:
         return sum(fixed.values(), Counter[str]())
 
     def _static_pods(self, host: str | None, pods: list[Json]) -> dict[str, Component]:
-        found = {}
+        found, read = {}, kept_host(self._action, host) if host else None
         for name in STATIC_PODS:
             if host and host not in self._hosts[name]:
                 continue
-            manifest = self._manifest(host, name, pods)
+            manifest = _manifest(read, name, pods)
             if manifest:
-                found[name] = component_of(manifest.container, manifest.flags, self._overrides(name, host))
+                component = component_of(manifest.container, manifest.flags, self._overrides(name, host))
+                found[name] = replace(component, ours=self._ours(read, name) if read else {})
                 self._versions += [manifest.version] if name == API_SERVER and manifest.version else []
             elif host:
                 self._notes.append((name, f"{name} is not a static pod on {host}, so nothing is planned for it."))
         return found
 
-    def _manifest(self, host: str | None, name: str, pods: list[Json]) -> Manifest | None:
-        """The file where it has been read: a mirror pod can be stale."""
-        files = self._action.kept("static_pods", host) if host else None
-        if files is not None:
-            return Manifest(str(files[name]["content"]), f"{files[name]['path']} on {host}") if name in files else None
-        mirror = mirror_pod(pods, name)
-        return (
-            Manifest(json.dumps({"kind": "Pod", "metadata": {"name": name}, "spec": mirror["spec"]}))
-            if mirror
-            else None
-        )
+    def _ours(self, host: Host, name: str) -> dict[tuple[str, str], str | None]:
+        ours = still_ours(host, name, self._kubeadm_flags)
+        # A quota comes down only where the file could still double under it.
+        if name == ETCD and quota_problem(
+            str(tier_for(self._cards).quota), 2 * host.etcd.get("largest_database", 2**62)
+        ):
+            ours.pop(("flags", QUOTA), None)
+        return ours
 
     def _overrides(self, name: str, host: str | None) -> Overrides:
-        prefix = _VARIABLES[name]
+        prefix = COMPONENTS[name].prefix
         return parse_overrides(prefix, *(self._variable(f"{prefix}_{kind}", host) for kind in ("flags", "resources")))
 
     def _variable(self, name: str, host: str | None) -> Any:
@@ -286,20 +245,22 @@ class _Reader:
         return value
 
 
-def component_of(container: Json, flags: Mapping[str, str], overrides: Overrides) -> Component:
-    resources = container.get("resources") or {}
-    environment = frozenset(variable["name"] for variable in container.get("env") or ())
-    requests, limits = amounts(resources.get("requests")), amounts(resources.get("limits"))
-    return Component(
-        requests,
-        limits,
-        flags,
-        environment,
-        overrides,
-        expanded={flag: value for flag, value in expanded_flags(container).items() if value != flags.get(flag)},
-        hides_flags=hides_flags(container),
-        environment_prefixes=tuple(source.get("prefix") or "" for source in container.get("envFrom") or ()),
-    )
+def _manifest(host: Host | None, name: str, pods: list[Json]) -> Manifest | None:
+    """Return the file where it has been read, because a mirror pod can be stale."""
+    if host:
+        return host.manifest(name) if name in host.pods else None
+    mirror = mirror_pod(pods, name)
+    return Manifest(json.dumps({"kind": "Pod", "metadata": {"name": name}, "spec": mirror["spec"]})) if mirror else None
+
+
+def _is_service(pod: Json) -> bool:
+    """Jobs come and go, and static pods and DaemonSets are counted by themselves."""
+    metadata = pod["metadata"]
+    kinds = {owner["kind"] for owner in metadata.get("ownerReferences") or ()}
+    passing = "deletionTimestamp" in metadata or PROBE in (metadata.get("labels") or {})
+    uses_npus = any(resource.startswith("huawei.com/") for resource in pod_requests(pod["spec"]))
+    is_job = any(kind.endswith("Job") for kind in kinds)
+    return not (passing or uses_npus or is_job or is_mirror(pod) or "DaemonSet" in kinds)
 
 
 def _beside_main(spec: Json, name: str) -> Counter[str]:

@@ -1,24 +1,25 @@
-"""One plan for the API server, etcd and Volcano."""
+"""The planned flags and resources of every component."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from ...module_utils.text import table
-from .cluster import Cluster, Note
+from ..components.table import COMPONENTS, DEPLOYMENTS, STATIC_PODS
+from .cluster import Cluster, Component, Note
+from .declared import against, present, rewritten, without_ours
 from .flags import flag_notes, planned_flags
-from .resources import static_pod_resources, volcano_resources
-from .tiers import CONTROLLERS, SCHEDULER, STATIC_PODS, VOLCANO, Tier, tier_for
+from .resources import deployment_resources, static_pod_resources
+from .tiers import Tier, tier_for
 from .value import Value
 
-STOPS_FIRST = {
-    SCHEDULER: "its old pod stops first: scheduling pauses until the new one is up, and running jobs carry on",
-    CONTROLLERS: "its old pod stops first: new jobs wait until the new one is up, and running jobs carry on",
-}
+
+def stops_first(component: str) -> str:
+    return f"its old pod stops first: {DEPLOYMENTS[component].pause} until the new one is up, and running jobs carry on"
 
 
 @dataclass(frozen=True)
 class Target:
-    """One component in one place. Volcano has neither host nor node."""
+    """One component in one place. A Deployment has neither host nor node."""
 
     component: str
     host: str | None
@@ -55,7 +56,7 @@ class Plan:
         """None where that host has no such static pod, or the Deployment is absent."""
         return next((target for target in self.targets if (target.component, target.host) == (component, host)), None)
 
-    def table(self, components: Collection[str] = (*STATIC_PODS, *VOLCANO)) -> str:
+    def table(self, components: Collection[str] = tuple(COMPONENTS)) -> str:
         """Hosts that agree on a value share its row."""
         places: dict[tuple[str, Value], list[str]] = {}
         for target in self.targets:
@@ -81,23 +82,58 @@ class Plan:
 
 
 def make_plan(cluster: Cluster) -> Plan:
+    """Plan as if this collection had set nothing yet, so that a removed override or a smaller size takes effect.
+
+    A pod that has come to a master, or an inventory with fewer workers than the cluster, must not restart anything.
+    So a value of ours stays while a first plan, which overlooks those two, would give as much.
+    """
+    machines = tuple(replace(machine, guests={}) for machine in cluster.machines)
+    roomy = replace(cluster, machines=machines, cards=max(cluster.cards, cluster.cards_of_nodes))
+    affordable = {
+        (target.component, target.host): target.values
+        for target in _targets(rewritten(roomy, lambda _name, _host, one: without_ours(one)))
+    }
+    basis = rewritten(cluster, lambda name, host, one: without_ours(one, affordable.get((name, host), ())))
     tier = tier_for(cluster.cards)
-    targets = tuple(_targets(cluster, tier))
+    targets = tuple(
+        replace(target, values=against(component_at(cluster, target), _with_held(target, basis, affordable)))
+        for target in _targets(basis)
+    )
     pauses = [
-        (target.component, f"{target.component} shows no leader election, so {STOPS_FIRST[target.component]}.")
+        (target.component, f"{target.component} shows no leader election, so {stops_first(target.component)}.")
         for target in targets
-        if target.component in VOLCANO and target.changes and not cluster.volcano[target.component].elects_leader
+        if not target.host and target.changes and not cluster.deployments[target.component].elects_leader
     ]
-    return Plan(cluster, tier, targets, (*flag_notes(cluster, tier), *cluster.notes, *pauses))
+    return Plan(cluster, tier, targets, (*flag_notes(basis, tier), *cluster.notes, *pauses))
 
 
-def _targets(cluster: Cluster, tier: Tier) -> Iterator[Target]:
+def component_at(cluster: Cluster, target: Target) -> Component:
+    pods = (machine.static_pods for machine in cluster.machines if target.host and machine.host == target.host)
+    return next(pods, cluster.deployments)[target.component]
+
+
+def _with_held(
+    target: Target, basis: Cluster, affordable: Mapping[tuple[str, str | None], tuple[Value, ...]]
+) -> list[Value]:
+    """Add the values of ours that only the first plan has, such as a flag of a larger tier."""
+    component, planned = component_at(basis, target), {(value.section, value.name) for value in target.values}
+    held = [
+        replace(value, planned=present(component, key))
+        for value in affordable[target.component, target.host]
+        if (key := (value.section, value.name)) in component.ours and key not in planned
+    ]
+    return [*target.values, *held]
+
+
+def _targets(cluster: Cluster) -> Iterator[Target]:
+    tier = tier_for(cluster.cards)
     for name in STATIC_PODS:
         for machine in cluster.machines:
             if machine.host and name in machine.static_pods:
-                values = planned_flags(cluster, tier, machine, name) + static_pod_resources(
-                    cluster, tier, machine, name
+                flags = planned_flags(cluster, tier, machine, name)
+                yield Target(
+                    name, machine.host, machine.node, (*flags, *static_pod_resources(cluster, tier, machine, name))
                 )
-                yield Target(name, machine.host, machine.node, tuple(values))
-    for name in cluster.volcano:
-        yield Target(name, None, None, tuple(volcano_resources(cluster, tier, name)))
+    for name in cluster.deployments:
+        flags = planned_flags(cluster, tier, None, name)
+        yield Target(name, None, None, (*flags, *deployment_resources(cluster, tier, name)))

@@ -1,6 +1,7 @@
 """Requests and limits: the tier, then the user's overrides, then the fit to each machine."""
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import format_amount
@@ -17,7 +18,7 @@ def static_pod_resources(cluster: Cluster, tier: Tier, machine: Machine, name: s
     return list(_values(f"{name} on {machine.name}", name, machine.static_pods[name], tier, fits))
 
 
-def volcano_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]:
+def deployment_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]:
     """A Deployment has one size wherever it lands, so the smallest machine that can hold it decides."""
     homes = [machine for machine in cluster.machines if name in _tenants(cluster, machine)]
 
@@ -38,11 +39,11 @@ def volcano_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]:
         return min([by_machines, *by_quotas], key=lambda found: found[0])
 
     fits = {resource: fit(resource) for resource in RESOURCES}
-    return list(_values(name, name, cluster.volcano[name], tier, fits))
+    return list(_values(name, name, cluster.deployments[name], tier, fits))
 
 
 def has_room_for(cluster: Cluster, name: str) -> bool:
-    """Whether some machine can carry that part of Volcano, as it is, beside everything else."""
+    """Whether some machine can carry that Deployment, as it is, beside everything else."""
     return any(name in _tenants(cluster, machine) and not _crowded(cluster, machine) for machine in cluster.machines)
 
 
@@ -70,18 +71,27 @@ def _request(name: str, component: Component, resource: str, position: int) -> i
 
 def _within(cluster: Cluster, quota: Quota) -> Callable[[int], bool]:
     def taken(name: str, position: int) -> int:
-        component, resource = cluster.volcano[name], quota.resource
+        component, resource = cluster.deployments[name], quota.resource
         request = _request(name, component, resource, position)
         if quota.section == "requests":
             return request
         limit = component.overrides.limits.get(resource, component.limits.get(resource))
         return max(limit, request) if limit else component.allows(resource).default_limit
 
-    return lambda position: quota.left >= sum(count * taken(name, position) for name, count in quota.replicas.items())
+    def fits(position: int, spare: bool) -> bool:
+        pods = {name: count + (spare and _overlaps(cluster, name)) for name, count in quota.replicas.items()}
+        return quota.left >= sum(count * taken(name, position) for name, count in pods.items())
+
+    return partial(fits, spare=fits(0, spare=True))
+
+
+def _overlaps(cluster: Cluster, name: str) -> bool:
+    """With a leader election, its new pod may start beside the old one, and nothing pauses."""
+    return bool(cluster.deployments[name].elects_leader)
 
 
 def _tenants(cluster: Cluster, machine: Machine) -> dict[str, Component]:
-    """Its static pods, and each part of Volcano that could be running on it. Where one does run plays no part."""
+    """Its static pods, and each Deployment that could be running on it. Where one does run plays no part."""
 
     def holds(components: Mapping[str, Component]) -> bool:
         return all(
@@ -92,7 +102,7 @@ def _tenants(cluster: Cluster, machine: Machine) -> dict[str, Component]:
 
     guests = {
         name: component
-        for name, component in cluster.volcano.items()
+        for name, component in cluster.deployments.items()
         if name in machine.admits and holds({**machine.static_pods, name: component})
     }
     return {**machine.static_pods, **guests}
@@ -102,13 +112,21 @@ def _fits(cluster: Cluster, machine: Machine, resource: str) -> Callable[[int], 
     tenants = _tenants(cluster, machine)
     kept_clear = {API_SERVER: machine.api_server_memory()} if resource == "memory" else {}
 
-    def fits(position: int) -> bool:
+    # Where another machine keeps room for it too, the new pod can start there.
+    twice = {
+        name
+        for name in tenants.keys() & cluster.deployments.keys()
+        if _overlaps(cluster, name) and sum(name in _tenants(cluster, other) for other in cluster.machines) == 1
+    }
+
+    def fits(position: int, spare: bool) -> bool:
         return machine.room(resource) >= sum(
             max(_request(name, component, resource, position), kept_clear.get(name, 0))
+            * (1 + (spare and name in twice))
             for name, component in tenants.items()
         )
 
-    return fits
+    return partial(fits, spare=fits(0, spare=True))
 
 
 def _fitted_to(machine: Machine, by_name: bool = False) -> str:

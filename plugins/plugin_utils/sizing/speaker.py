@@ -1,4 +1,4 @@
-"""Whose variables count for Volcano, which is one for the whole cluster."""
+"""Whose variables count for what is one for the whole cluster, such as a Deployment."""
 
 from typing import Any
 
@@ -16,8 +16,8 @@ def speaker(action: HostAction) -> str | None:
     return None if chosen == variables["inventory_hostname"] else chosen
 
 
-def volcano_settings(action: HostAction) -> dict[str, Any]:
+def cluster_settings(action: HostAction, role: str) -> dict[str, Any]:
     """Return the same settings in every batch of a play, whichever host the task runs on."""
     if host := speaker(action):
-        return role_settings("volcano_sizing", action.variables_of(host), lambda value: value)
-    return action.settings("volcano_sizing")
+        return role_settings(role, action.variables_of(host), lambda value: value)
+    return action.settings(role)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ...module_utils.text import human_bytes
 
 EXPLICIT = "set by you"
+RELEASED = "no longer planned, so it goes back to what it was before this collection set it"
 
 
 @dataclass(frozen=True)

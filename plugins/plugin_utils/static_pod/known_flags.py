@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from ...module_utils.errors import NpuopsError
+from ..components.table import STATIC_PODS
 from .manifest import API_SERVER, ETCD
 
 
@@ -23,6 +24,7 @@ class Flag:
 _GO_DURATION = r"(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h))+"
 # Go reads a leading zero as octal.
 _COUNT = Values(r"0|[1-9][0-9]{0,17}", "a whole number")
+_RATE = Values(r"-1|[0-9]{1,6}(\.[0-9]+)?", "a number of requests a second")
 _BOOLEAN = Values(r"true|True|TRUE|t|T|1|false|False|FALSE|f|F|0", "true or false")
 _DURATION = Values(f"0|{_GO_DURATION}", "a duration such as 5s")
 _CACHE_SIZE = r"[a-z0-9]+s(\.[a-z0-9.-]+)?#[0-9]+"
@@ -39,6 +41,11 @@ KNOWN_FLAGS = {
         "shutdown-delay-duration": Flag(_DURATION),
         "shutdown-send-retry-after": Flag(_BOOLEAN, since=(1, 23)),
         "shutdown-watch-termination-grace-period": Flag(_DURATION, since=(1, 27)),
+    },
+    **{
+        name: dict(zip(row.rate.flags, (Flag(_RATE), Flag(_COUNT)), strict=True))
+        for name, row in STATIC_PODS.items()
+        if row.rate
     },
     ETCD: {
         "quota-backend-bytes": Flag(Values(f"-1|{_COUNT.pattern}", "a number of bytes, such as 8589934592")),

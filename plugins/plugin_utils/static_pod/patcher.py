@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from ...module_utils.errors import NpuopsError
 from ...module_utils.etcd.retention import KEEP
 from ...module_utils.static_pod.edit import API_SERVER, COMPONENTS, ETCD
+from ...module_utils.text import listed
 from .. import masking
 from ..action import HostAction
 from ..control_plane.one_cluster import check_api
@@ -40,12 +41,13 @@ class Options:
     queue: bool = True
     after_repairs: bool = False
     before_quorum: bool = False
+    by_role: bool = False
 
 
 def component_manifests(manifest_dir: str, pod_files: Mapping[str, str]) -> dict[str, Manifest]:
-    """The API server's and etcd's, under kubeadm's file name or else under any."""
+    """Return each component's manifest, under kubeadm's file name or else under any."""
     found = {}
-    for component in (ETCD, API_SERVER):
+    for component in COMPONENTS:
         usual = posixpath.join(manifest_dir, f"{component}.yaml")
         others = (path for path, text in pod_files.items() if pod_identity(text) == ("kube-system", component))
         if path := usual if usual in pod_files else next(others, None):
@@ -66,11 +68,13 @@ class HostPods:
         """With the directories and the timeout that the roles' variables give for this host."""
         settings = action.settings("master_tuning", action.host)
         backup_dir = posixpath.join(settings["npuops_state_dir"], "backups")
-        timed = Options(start_timeout=settings["npuops_start_timeout"], **options)
+        timed = Options(start_timeout=settings["npuops_start_timeout"], by_role=True, **options)
         return cls(action, settings["npuops_manifest_dir"], backup_dir, timed)
 
     def read(self, *paths: str, patches: Sequence[str] = ()) -> dict[str, Any]:
-        state = self._call("read", names=[posixpath.basename(path) for path in paths], patches=patches)
+        state = self._call(
+            "read", "its manifests to be read", names=[posixpath.basename(path) for path in paths], patches=patches
+        )
         for processes in state.get("processes", {}).values():
             masking.register(flag for process in processes for flag in process["flags"].items())
         return state
@@ -101,7 +105,7 @@ class HostPods:
     def _read_settled(self, *paths: str) -> tuple[dict[str, Any], dict[str, Any]]:
         state, result = self.read(*paths), {}
         if state["unsettled"]:
-            result = self._call("resume")
+            result = self._call("resume", "another run, or for an interrupted change to be finished")
             state = self.read(*paths)
         if state["unsettled"]:
             raise NpuopsError(
@@ -129,7 +133,11 @@ class HostPods:
         stops_etcd = any(edit.component == ETCD for edit in edits)
         result = self._call(
             "change",
-            edits=[asdict(edit) for edit in edits],
+            f"{listed([edit.component for edit in edits])} to restart and then to stay up for "
+            f"{self._options.hold_seconds} s"
+            if wait and not self._action.check_mode
+            else "the checks",
+            edits=[{**asdict(edit), "by_role": self._options.by_role} for edit in edits],
             peers=peers,
             snapshot_dir=self._options.snapshot_dir if stops_etcd else None,
         )
@@ -194,10 +202,10 @@ class HostPods:
             raise NpuopsError(f"{name} is {given}", "Give a whole number, at least 1.")
         return KEEP if given is None else int(given)
 
-    def _call(self, operation: str, **details: object) -> dict[str, Any]:
+    def _call(self, operation: str, awaited: str, **details: object) -> dict[str, Any]:
         places = {"manifest_dir": self.manifest_dir, "backup_dir": self._backup_dir}
         request = json.dumps({**places, **asdict(self._options), "keep_snapshots": self._keep_snapshots(), **details})
-        result = self._action.execute("static_pod_host", {"operation": operation, "request": request})
+        result = self._action.execute("static_pod_host", {"operation": operation, "request": request}, awaited)
         if result.get("failed"):
             output = result.get("module_stderr") or result.get("module_stdout") or result.get("traceback") or ""
             # A reply that was cut short holds manifests.

@@ -8,17 +8,18 @@ from typing import Any
 from ...module_utils.errors import NpuopsError
 from ...module_utils.static_pod.cgroup import Cgroup
 from ..action import HostAction
+from ..components.table import STATIC_PODS
 from ..control_plane import one_cluster
 from ..control_plane.kubeadm import CONFIG_MAP
 from ..inventory import etcd_hosts, masters, some, workers
 from ..kube.api import Json
 from ..labels.assess import assess
 from ..settings import plain
+from ..sizing.deployments import find_deployments
 from ..sizing.fit import amounts, main_container, mirror_pod, pods_on
-from ..sizing.load import find_volcano, load_plan
+from ..sizing.load import load_plan
 from ..sizing.plan import Plan, Target
 from ..sizing.resources import has_room_for
-from ..sizing.tiers import STATIC_PODS
 from ..static_pod.manifest import API_SERVER, Manifest
 from ..targets import within_limit
 from ..volcano.deployment import Deployment
@@ -136,7 +137,7 @@ class _Gatherer:
         read = [target for target in plan.targets if (target.host, target.component) in self._files]
         self._findings += static_pods.kubeadm_drift(api.find(CONFIG_MAP), read, plan.targets)
         namespace = self._action.settings("volcano_sizing")["volcano_sizing_namespace"]
-        deployments = [Deployment(*found) for found in find_volcano(api, namespace).items()]
+        deployments = list(find_deployments(api, "volcano_sizing", namespace).values())
         for deployment in deployments:
             has_room = has_room_for(plan.cluster, deployment.component)
             self._findings += volcano.rollout_findings(deployment, current_pods(api, deployment), has_room)

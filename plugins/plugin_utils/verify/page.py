@@ -6,13 +6,13 @@ import jinja2
 
 from ...module_utils.etcd.plan import NEAR_QUOTA
 from ...module_utils.text import human_bytes
-from ..sizing.tiers import STATIC_PODS, VOLCANO
+from ..components.table import DEPLOYMENTS, STATIC_PODS
 from . import words
 from .report import LEVELS, Budget, Member, Report, Worker
 
 Part = tuple[str, int, str]  # of a bar: its colour's class, its size and its label
 
-_COLOURS = {name: f"c{index}" for index, name in enumerate((*STATIC_PODS, *VOLCANO))}
+_COLOURS = {name: f"c{index}" for index, name in enumerate((*STATIC_PODS, *DEPLOYMENTS))}
 
 
 def render_page(report: Report) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from ...module_utils.static_pod.cgroup import Cgroup
+from ..components.deployments import SCHEDULER
 from ..kube.api import Json, KubeApi
 from ..sizing.election import elects_leader
 from ..sizing.fit import amounts, container_requests, main_container
-from ..sizing.tiers import SCHEDULER
 from ..volcano.deployment import UNPROVEN, Deployment
 from ..volcano.rollout import trouble_of
 from .report import DRIFT, FAULT, WARNING, Finding

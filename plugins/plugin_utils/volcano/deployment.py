@@ -8,12 +8,11 @@ from functools import reduce
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.quantity import amount, same_quantity
+from ..components.deployments import CONTROLLERS, SCHEDULER
 from ..kube.api import Json
 from ..kube.selectors import matches
 from ..sizing.election import elects_leader
-from ..sizing.fit import Resources, amounts, main_container, resized
-from ..sizing.load import pod_spec
-from ..sizing.tiers import CONTROLLERS, SCHEDULER
+from ..sizing.fit import Resources, amounts, main_container, pod_spec, resized
 
 # {format, values: {"requests.cpu": {original, applied}}}: what a revert goes back to.
 ORIGINAL = "npuops.cluster/original"
@@ -146,13 +145,20 @@ class Deployment:
                     resources[section][resource] = quantity  # in its present spelling
         return {section: values for section, values in resources.items() if values}
 
-    def reverted(self) -> Json:
-        """The original of each value that is still as this collection left it."""
-        changes: dict[str, dict[str, str | None]] = {"requests": {}, "limits": {}}
+    def ours(self) -> dict[tuple[str, str], str | None]:
+        """Return the original of each value that is still as this collection left it, by section and name."""
+        found = {}
         for key, value in (self.record(ORIGINAL) or {}).get("values", {}).items():
             section, resource = key.split(".", 1)
             if same_quantity(resource, self.resources.get(section, {}).get(resource), value["applied"]):
-                changes[section][resource] = value["original"]
+                found[section, resource] = value["original"]
+        return found
+
+    def reverted(self) -> Json:
+        """Return its resources with those originals."""
+        changes: dict[str, dict[str, str | None]] = {"requests": {}, "limits": {}}
+        for (section, resource), original in self.ours().items():
+            changes[section][resource] = original
         requests = amounts(self.merged(changes).get("requests"))
         for resource, limit in list(changes["limits"].items()):
             # Somebody has raised the request since, and it needs the higher limit.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from ...module_utils.errors import NpuopsError
 from ..inventory import some
 from ..kube.api import ApiError, Json, KubeApi
-from ..sizing.load import pod_spec
+from ..sizing.fit import pod_spec
 from ..sizing.namespace import PROBE, limit_rules
 from .admission import is_over_quota, reason_of
 from .deployment import Deployment

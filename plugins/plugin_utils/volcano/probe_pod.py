@@ -3,10 +3,10 @@
 import secrets
 
 from ...module_utils.quantity import format_amount
+from ..components.row import MI
 from ..kube.api import Json
-from ..sizing.load import pod_spec
+from ..sizing.fit import pod_spec
 from ..sizing.namespace import PROBE, bounds
-from ..sizing.tiers import MI
 from .deployment import Deployment
 
 # No image has this program. A runtime that looks for it has the image, the volumes and the variables ready.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...module_utils.errors import NpuopsError
 from ..kube.api import ApiError, Json, KubeApi
-from ..sizing.load import pod_spec
+from ..sizing.fit import pod_spec
 from .deployment import Deployment
 
 

@@ -8,7 +8,7 @@ from ...module_utils.errors import NpuopsError
 from ..inventory import some
 from ..kube.api import ApiError, Json, KubeApi
 from ..sizing.fit import container_requests
-from ..sizing.plan import STOPS_FIRST
+from ..sizing.plan import stops_first
 from .admission import Admission
 from .deployment import ORIGINAL, UNPROVEN, Deployment, Patch, differences
 from .interrupt import Interrupted, deferred_interrupt
@@ -129,7 +129,7 @@ class Resize:
 
     def _change(self, change: Change, stop_first: bool) -> None:
         deployment = change.deployment
-        order = STOPS_FIRST[deployment.component] if stop_first else "its new pod starts before the old one stops"
+        order = stops_first(deployment.component) if stop_first else "its new pod starts before the old one stops"
         self.say(f"{deployment.name}: {change.summary}; {order}.")
         line = f"{deployment.name}: {change.summary}"
         patch = deployment.change(change.resources, stop_first, self.reverting)

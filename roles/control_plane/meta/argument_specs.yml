@@ -9,7 +9,7 @@ argument_specs:
         description: What to tune.
         type: list
         elements: str
-        choices: [etcd, kube-apiserver]
+        choices: [etcd, kube-apiserver, kube-controller-manager, kube-scheduler]
         required: true
       control_plane_revert:
         description: Go back to the recorded originals instead.

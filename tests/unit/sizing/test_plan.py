@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
 from ansible_collections.npuops.cluster.plugins.module_utils.quantity import amount
+from ansible_collections.npuops.cluster.plugins.plugin_utils.components.row import GI, MI
 from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.cluster import (
     Cluster,
     Component,
@@ -11,13 +12,14 @@ from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.cluster impo
 )
 from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.flags import MEMORY_PER_SEAT
 from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.plan import make_plan
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.tiers import GI, MI, RESOURCES, VOLCANO
+from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.tiers import RESOURCES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 API, ETCD, SCHEDULER, CONTROLLERS = "kube-apiserver", "etcd", "volcano-scheduler", "volcano-controllers"
 READS, WRITES, QUOTA = "max-requests-inflight", "max-mutating-requests-inflight", "quota-backend-bytes"
 MODE, RETENTION = "auto-compaction-mode", "auto-compaction-retention"
+VOLCANO = (SCHEDULER, CONTROLLERS)
 VENDOR = {
     SCHEDULER: Component({"cpu": 5500, "memory": 4 * GI}, {"cpu": 5500, "memory": 8 * GI}),
     CONTROLLERS: Component({"cpu": 2000, "memory": 3 * GI}, {"cpu": 2000, "memory": 3 * GI}),
@@ -61,12 +63,12 @@ def applied(plan, chosen=lambda target: True):
         replace(m, static_pods={name: after(pod, plan.target(name, m.host)) for name, pod in m.static_pods.items()})
         for m in plan.cluster.machines
     )
-    volcano = {name: after(part, plan.target(name)) for name, part in plan.cluster.volcano.items()}
-    return replace(plan.cluster, machines=machines, volcano=volcano)
+    volcano = {name: after(part, plan.target(name)) for name, part in plan.cluster.deployments.items()}
+    return replace(plan.cluster, machines=machines, deployments=volcano)
 
 
 def figures(cluster):
-    parts = {(m.name, name): pod for m in cluster.machines for name, pod in m.static_pods.items()} | cluster.volcano
+    parts = {(m.name, name): pod for m in cluster.machines for name, pod in m.static_pods.items()} | cluster.deployments
     defaults = {READS: 400, WRITES: 200, QUOTA: 2 * GI}
     return {
         **{(key, resource): part.request(resource) for key, part in parts.items() for resource in RESOURCES},
@@ -135,12 +137,12 @@ def test_whatever_the_plan_grows_fits(cluster):
 
         guests = [
             name
-            for name in machine.admits & start.volcano.keys()
-            if all(total([*old.static_pods.values(), start.volcano[name]], r) <= machine.free(r) for r in RESOURCES)
+            for name in machine.admits & start.deployments.keys()
+            if all(total([*old.static_pods.values(), start.deployments[name]], r) <= machine.free(r) for r in RESOURCES)
         ]
         for resource in RESOURCES:
-            least = total([*old.static_pods.values(), *(start.volcano[name] for name in guests)], resource)
-            planned = total([*new.static_pods.values(), *(after.volcano[name] for name in guests)], resource)
+            least = total([*old.static_pods.values(), *(start.deployments[name] for name in guests)], resource)
+            planned = total([*new.static_pods.values(), *(after.deployments[name] for name in guests)], resource)
             assert planned <= max(least, machine.room(resource))
 
 
@@ -169,7 +171,7 @@ def test_masters_share_their_flags_and_no_limit_is_added_or_left_below_its_reque
     values = figures(after)
     for component, flag in ((API, READS), (API, WRITES), (ETCD, QUOTA)):
         assert len({values[(machine.name, component), flag] for machine in after.machines}) == 1
-    pairs = [(cluster.volcano[name], after.volcano[name]) for name in after.volcano]
+    pairs = [(cluster.deployments[name], after.deployments[name]) for name in after.deployments]
     for old, new in zip(cluster.machines, after.machines, strict=True):
         pairs += zip(old.static_pods.values(), new.static_pods.values(), strict=True)
     for old, new in pairs:
@@ -179,7 +181,7 @@ def test_masters_share_their_flags_and_no_limit_is_added_or_left_below_its_reque
 
 def test_ten_thousand_cards_on_a_big_master_get_the_vendors_table():
     plan = plan_of()
-    assert outcome(plan)[:3] == [
+    assert sorted(outcome(plan)[:3], key=lambda row: row[0] != API) == [
         (
             API,
             "m1",
@@ -221,7 +223,7 @@ def test_a_memory_limit_on_the_api_server_bounds_its_seats():
 
 def test_a_master_that_is_a_worker_keeps_three_quarters_for_jobs():
     after = applied(plan_of(master(cores=192, runs_jobs=True)))
-    parts = [*after.machines[0].static_pods.values(), *after.volcano.values()]
+    parts = [*after.machines[0].static_pods.values(), *after.deployments.values()]
     assert 44_000 < sum(part.request("cpu") for part in parts) <= 48_000
 
 

@@ -69,11 +69,11 @@ def test_a_limit_range_never_lowers_a_request(rule, own, limits, planned):
 def test_what_grows_stays_within_the_namespace_and_then_stays_put(cluster, most, left, replicas):
     spec, rule = {"containers": [{"name": SCHEDULER}]}, {"type": "Container", "max": {"cpu": f"{most}m"}}
     bounds = allowed([rule], spec, SCHEDULER, Overrides())
-    parts = {name: replace(part, allowed=bounds) for name, part in cluster.volcano.items()}
+    parts = {name: replace(part, allowed=bounds) for name, part in cluster.deployments.items()}
     quota = Quota("site", "requests", "cpu", left, dict.fromkeys(parts, replicas))
-    plan = make_plan(replace(cluster, volcano=parts, quotas=(quota,)))
+    plan = make_plan(replace(cluster, deployments=parts, quotas=(quota,)))
     after = applied(plan)
-    old, new = ([part.request("cpu") for part in side.values()] for side in (parts, after.volcano))
+    old, new = ([part.request("cpu") for part in side.values()] for side in (parts, after.deployments))
     assert all(before <= now <= max(before, most) for before, now in zip(old, new, strict=True))
     assert new == old or replicas * sum(new) <= left
     assert outcome(make_plan(after)) == outcome(plan)
