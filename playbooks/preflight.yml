@@ -22,3 +22,7 @@
     - name: Check for volcano_sizing
       npuops.cluster.preflight: {role: volcano_sizing}
       tags: [volcano_sizing]
+
+    - name: Check for mindcluster_sizing
+      npuops.cluster.preflight: {role: mindcluster_sizing}
+      tags: [mindcluster_sizing]

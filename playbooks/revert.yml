@@ -12,17 +12,10 @@
     control_plane_revert: true
     __npuops_summary_follows: true
 
-- name: Revert Volcano
-  hosts: "{{ query('npuops.cluster.targets', 'volcano') }}"
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    - name: Restore the scheduler and the controllers
-      ansible.builtin.include_role:
-        name: npuops.cluster.volcano_sizing
-        tasks_from: revert
-        apply: {tags: [volcano_sizing]}
-      tags: [volcano_sizing]
+- name: Revert Volcano, the Ascend Operator and ClusterD
+  ansible.builtin.import_playbook: deployments.yml
+  vars:
+    __npuops_sizing_state: original
 
 - name: Revert the HTCondor pool
   ansible.builtin.import_playbook: revert_htcondor.yml

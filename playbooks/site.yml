@@ -18,16 +18,8 @@
   ansible.builtin.import_playbook: label.yml
   vars: *summary_follows
 
-- name: Size Volcano
-  hosts: "{{ query('npuops.cluster.targets', 'volcano') }}"
-  gather_facts: false
-  any_errors_fatal: true
-  tasks:
-    - name: Size the scheduler and the controllers
-      ansible.builtin.include_role:
-        name: npuops.cluster.volcano_sizing
-        apply: {tags: [volcano_sizing]}
-      tags: [volcano_sizing]
+- name: Size Volcano, the Ascend Operator and ClusterD
+  ansible.builtin.import_playbook: deployments.yml
 
 - name: Lay out and tune the HTCondor pool
   ansible.builtin.import_playbook: htcondor.yml

@@ -6,7 +6,7 @@ from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.inventory import check_inventory, check_one_name_each, etcd_hosts, masters
 
-_ROLES = ("etcd_tuning", "master_tuning", "worker_labels", "volcano_sizing")
+_ROLES = ("etcd_tuning", "master_tuning", "worker_labels", "volcano_sizing", "mindcluster_sizing")
 
 
 class ActionModule(ClusterAction):

@@ -15,7 +15,7 @@ options:
   role:
     description: The role that is about to run.
     type: str
-    choices: [etcd_tuning, master_tuning, worker_labels, volcano_sizing]
+    choices: [etcd_tuning, master_tuning, worker_labels, volcano_sizing, mindcluster_sizing]
     required: true
 extends_documentation_fragment:
   - npuops.cluster.attributes.cluster

@@ -22,12 +22,12 @@ class Part(NamedTuple):
 
 _COLLECTION = Path(__file__).resolve().parents[2]
 _CONTROL_PLANE = (Part("etcd", "etcd_tuning"), Part("master", "master_tuning"))
-_VOLCANO = Part("API", "volcano_sizing")
+_DEPLOYMENTS = (Part("API", "volcano_sizing"), Part("API", "mindcluster_sizing"))
 _LABELS = Part("master or worker", "worker_labels")
 _POOL = (Part("HTCondor manager or submit", "htcondor_negotiator"), Part("HTCondor execute", "htcondor_slots"))
 PLAYBOOKS = {
-    "site": (*_CONTROL_PLANE, _LABELS, _VOLCANO, *_POOL),
-    "revert": (*_CONTROL_PLANE, _VOLCANO, *_POOL),
+    "site": (*_CONTROL_PLANE, _LABELS, *_DEPLOYMENTS, *_POOL),
+    "revert": (*_CONTROL_PLANE, *_DEPLOYMENTS, *_POOL),
     "worker_labels": (_LABELS,),
     "verify": (Part("cluster"),),
     "survey": (Part("worker"),),

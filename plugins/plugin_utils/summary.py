@@ -10,6 +10,7 @@ _TITLES = {
     "etcd_maintenance": "etcd's space",
     "worker_labels": "Labels",
     "volcano_sizing": "Volcano",
+    "mindcluster_sizing": "MindCluster",
     "htcondor_slots": "HTCondor slots",
     "htcondor_negotiator": "HTCondor negotiator",
 }

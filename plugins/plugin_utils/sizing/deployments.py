@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ...module_utils.errors import NpuopsError
 from ..components.table import DEPLOYMENTS, of_role
-from ..kube.api import Json, KubeApi
-from ..kube.selectors import UNFINISHED, matches
-from ..volcano.deployment import Deployment
+from ..deployment.model import Deployment, Setup
+from ..kube.api import ApiError, Json, KubeApi
+from ..kube.selectors import UNFINISHED
 from .cluster import Component, Overrides, Quota
 from .environment import component_of
 from .fit import pod_spec
@@ -26,10 +26,29 @@ from .namespace import (
 from .tiers import RESOURCES
 
 
+class ForbiddenNamespaceError(NpuopsError):
+    """It stops only the role whose namespace it is."""
+
+
 def find_deployments(api: KubeApi, role: str, namespace: str) -> dict[str, Deployment]:
     """Return those of a role's Deployments that exist, by component. Helm puts the release's name in theirs."""
     if not re.fullmatch(r"[a-z0-9][a-z0-9-]*", namespace):
         raise NpuopsError(f"{role}_namespace is '{namespace}'", "Give the name of a namespace.")
+    try:
+        found = _found(api, role, namespace)
+        for kind in ("limitranges", "resourcequotas", "pods") if found else ():
+            api.get(f"/api/v1/namespaces/{namespace}/{kind}", limit=1)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        raise ForbiddenNamespaceError(
+            f"The namespace {namespace} cannot be read for {role}: {error.cause}",
+            f"Use a kubeconfig whose user may list there, or add --skip-tags {role}.",
+        ) from None
+    return found
+
+
+def _found(api: KubeApi, role: str, namespace: str) -> dict[str, Deployment]:
     deployments = list(api.items(f"/apis/apps/v1/namespaces/{namespace}/deployments"))
     found = {}
     for name in of_role(role):
@@ -47,29 +66,40 @@ def find_deployments(api: KubeApi, role: str, namespace: str) -> dict[str, Deplo
 
 
 def is_part(deployment: Json, name: str) -> bool:
-    metadata = deployment["metadata"]
-    return metadata["name"] == name or (metadata.get("labels") or {}).get("app") in DEPLOYMENTS[name].apps
+    row = DEPLOYMENTS[name]
+    has_label = (deployment["metadata"].get("labels") or {}).get("app") in row.apps
+    if has_label and row.shares_label:
+        has_label = Deployment(name, deployment).command.names_program
+    return deployment["metadata"]["name"] == name or has_label
 
 
 def read_deployment(deployment: Deployment, rules: list[Json], overrides: Overrides) -> Component:
+    command = deployment.command
     return replace(
-        component_of(deployment.container, {}, overrides),
-        elects_leader=deployment.elects_leader,
+        component_of(deployment.container, command.flags, overrides),
+        elects_leader=deployment.row.is_webhook or _as_declared(deployment, overrides).elects_leader,
         allowed=allowed(rules, pod_spec(deployment.body), deployment.component, overrides),
         ours=deployment.ours(),
         expanded={},
+        hides_flags=command.hides_flags,
     )
+
+
+def _as_declared(deployment: Deployment, overrides: Overrides) -> Deployment:
+    """Return it with the election that it is about to have, so that the plan is the same after the change."""
+    ours = {name: original for (section, name), original in deployment.ours().items() if section == "flags"}
+    flags = {} if deployment.command.hides_flags else {**ours, **overrides.flags}
+    return deployment.having(Setup(deployment.resources, deployment.command.edited(flags)))
 
 
 def read_quotas(api: KubeApi, namespace: str, found: Mapping[str, Deployment], rules: list[Json]) -> Iterator[Quota]:
     """Count our components by their Deployments, and not by their pods, so that a rollout does not move the plan."""
     quotas = quotas_of(api, namespace)
-    selectors = [deployment.body["spec"]["selector"] for deployment in found.values()]
     pods = f"/api/v1/namespaces/{namespace}/pods"
     others = [
         pod["spec"]
         for pod in (api.items(pods, fieldSelector=UNFINISHED, labelSelector=f"!{PROBE}") if quotas else ())
-        if not any(matches(selector, pod["metadata"].get("labels") or {}) for selector in selectors)
+        if not any(deployment.owns(pod) for deployment in found.values())
     ]
     specs = {name: with_defaults(pod_spec(deployment.body), rules) for name, deployment in found.items()}
     for quota in quotas:

@@ -18,14 +18,14 @@ from ..components.table import COMPONENTS, DEPLOYMENTS, STATIC_PODS, of_role
 from ..control_plane.hosts import Host, kept_host
 from ..control_plane.kubeadm import read_our_flags
 from ..control_plane.records import still_ours
+from ..deployment.model import Deployment
 from ..inventory import Identity, etcd_hosts, identify, masters, match_nodes, node_aliases, workers
 from ..kube.api import Json
 from ..labels.wanted import MASTER_LABELS, WORKER_LABELS
 from ..other_groups import check_worker_groups
 from ..static_pod.manifest import API_SERVER, ETCD, Manifest
-from ..volcano.deployment import Deployment
 from .cluster import Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides, parse_reserve
-from .deployments import find_deployments, read_deployment, read_quotas
+from .deployments import ForbiddenNamespaceError, find_deployments, read_deployment, read_quotas
 from .environment import component_of
 from .fit import amounts, is_mirror, main_container, mirror_pod, pod_requests, pod_spec, pods_on
 from .namespace import PROBE, limit_rules
@@ -83,7 +83,12 @@ class _Reader:
         found: dict[str, Deployment] = {}
         for role in dict.fromkeys(row.role for row in DEPLOYMENTS.values()):
             namespace = cluster_settings(self._action, role)[f"{role}_namespace"]
-            found |= find_deployments(self._api, role, namespace)
+            try:
+                found |= find_deployments(self._api, role, namespace)
+            except ForbiddenNamespaceError:
+                note = f"The kubeconfig may not read {namespace}, so nothing is planned for {role}."
+                self._notes.append((of_role(role)[0], note))
+                continue
             absent = [name for name in of_role(role) if name not in found and not DEPLOYMENTS[name].optional]
             self._notes += [(name, f"{name} is not deployed in {namespace}: skipped.") for name in absent]
         return found

@@ -8,22 +8,23 @@ from typing import Any
 from ...module_utils.errors import NpuopsError
 from ...module_utils.static_pod.cgroup import Cgroup
 from ..action import HostAction
+from ..components.deployments import ROLES
 from ..components.table import STATIC_PODS
 from ..control_plane import one_cluster
 from ..control_plane.kubeadm import CONFIG_MAP
+from ..deployment.model import Deployment
+from ..deployment.rollout import current_pods, own_pods
 from ..inventory import etcd_hosts, masters, some, workers
 from ..kube.api import Json
 from ..labels.assess import assess
 from ..settings import plain
-from ..sizing.deployments import find_deployments
+from ..sizing.deployments import ForbiddenNamespaceError, find_deployments
 from ..sizing.fit import amounts, main_container, mirror_pod, pods_on
 from ..sizing.load import load_plan
 from ..sizing.plan import Plan, Target
 from ..sizing.resources import has_room_for
 from ..static_pod.manifest import API_SERVER, Manifest
 from ..targets import within_limit
-from ..volcano.deployment import Deployment
-from ..volcano.rollout import current_pods
 from . import cpu, etcd, fleet, static_pods, volcano
 from .report import FAULT, WARNING, Budget, Finding, Report, Setting, Usage, merged
 
@@ -136,19 +137,26 @@ class _Gatherer:
         api = self._action.api
         read = [target for target in plan.targets if (target.host, target.component) in self._files]
         self._findings += static_pods.kubeadm_drift(api.find(CONFIG_MAP), read, plan.targets)
-        namespace = self._action.settings("volcano_sizing")["volcano_sizing_namespace"]
-        deployments = list(find_deployments(api, "volcano_sizing", namespace).values())
+        deployments = list(self._deployments())
         for deployment in deployments:
             has_room = has_room_for(plan.cluster, deployment.component)
             self._findings += volcano.rollout_findings(deployment, current_pods(api, deployment), has_room)
         hosts = {
             machine.node: machine.host for machine in plan.cluster.machines if machine.node and machine.static_pods
         }
-        for pod in api.items(f"/api/v1/namespaces/{namespace}/pods", fieldSelector="status.phase=Running"):
-            if any(deployment.owns(pod) for deployment in deployments):
+        for pod in (pod for deployment in deployments for pod in own_pods(api, deployment)):
+            if pod["status"].get("phase") == "Running":
                 hosts.setdefault(pod["spec"]["nodeName"], None)
         nodes = ((api.find(f"/api/v1/nodes/{name}"), host) for name, host in hosts.items())
         self._report.masters = [self._budget(plan, deployments, node, host) for node, host in nodes if node]
+
+    def _deployments(self) -> Iterator[Deployment]:
+        for role in ROLES:
+            namespace = self._action.settings(role)[f"{role}_namespace"]
+            try:
+                yield from find_deployments(self._action.api, role, namespace).values()
+            except ForbiddenNamespaceError:
+                self._report.not_read.append(f"the namespace {namespace}, which the kubeconfig may not read")
 
     def _budget(self, plan: Plan, deployments: list[Deployment], node: Json, host: str | None) -> Budget:
         name = host or node["metadata"]["name"]

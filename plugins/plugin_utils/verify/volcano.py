@@ -1,14 +1,14 @@
-"""Whether Volcano's pods are those of its Deployments."""
+"""Whether the pods of Volcano and of MindCluster's services are those of their Deployments."""
 
 from collections.abc import Iterator
 
 from ...module_utils.static_pod.cgroup import Cgroup
 from ..components.deployments import SCHEDULER
+from ..deployment.model import UNPROVEN, Deployment
+from ..deployment.rollout import trouble_of
 from ..kube.api import Json, KubeApi
 from ..sizing.election import elects_leader
 from ..sizing.fit import amounts, container_requests, main_container
-from ..volcano.deployment import UNPROVEN, Deployment
-from ..volcano.rollout import trouble_of
 from .report import DRIFT, FAULT, WARNING, Finding
 from .static_pods import cgroup_differences
 
@@ -21,12 +21,12 @@ def rollout_findings(deployment: Deployment, current_pods: list[Json], has_room:
         yield Finding(WARNING, name, "It is scaled to 0 replicas.")
     elif not deployment.body.get("status", {}).get("availableReplicas"):
         # No run of site.yml can help where the masters are too small for the size that it came with.
-        advice = "" if has_room else " No Node has room for it: lower its requests with the volcano_sizing variables."
+        advice = "" if has_room else f" No Node has room for it: lower its requests in {deployment.variable}."
         yield Finding(FAULT if has_room else WARNING, name, f"No pod of it is running{why}.{advice}")
     elif not deployment.rolled_out:
         yield Finding(DRIFT, name, f"Its rollout has not finished, so an older pod may be serving{why}.")
     if deployment.record(UNPROVEN):
-        yield Finding(WARNING, name, "Its last resize was not proven. Run site.yml, which finishes or undoes it.")
+        yield Finding(WARNING, name, "Its last change was not proven. Run site.yml, which finishes or undoes it.")
 
 
 def rival_schedulers(api: KubeApi) -> Iterator[Finding]:

@@ -1,7 +1,7 @@
 ---
 galaxy_info:
   author: npuops.cluster contributors
-  description: Size Volcano's scheduler and controllers for the cluster
+  description: Size Volcano's scheduler, controllers and admission service for the cluster
   license: GPL-3.0-or-later
   min_ansible_version: "2.22"
   platforms:

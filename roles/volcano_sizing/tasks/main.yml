@@ -1,5 +1,6 @@
 ---
 - name: Size Volcano
-  npuops.cluster.volcano_resize:
+  npuops.cluster.deployment_sizing:
+    roles: [volcano_sizing]
     state: planned
   tags: [volcano_sizing]

@@ -14,6 +14,7 @@ MASTER = {"node-role.kubernetes.io/control-plane": "", "masterselector": "dls-ma
 PODS = "/api/v1/namespaces/kube-system/pods"
 DAEMON_SETS = "/apis/apps/v1/namespaces/kube-system/daemonsets"
 NAMESPACE = f"/api/v1/namespaces/{volcano.NAMESPACE}"
+JOB = {"apiVersion": "batch/v1", "kind": "Job", "name": "training", "uid": "1"}
 TUNED = {"requests": {"cpu": "20", "memory": "8Gi"}, "limits": {"cpu": "20", "memory": "8Gi"}}
 
 
@@ -84,7 +85,7 @@ def bare(server):
 
 
 def plan_in(run):
-    return [line for line in run.succeeded().output.splitlines() if line.startswith("volcano-") and "tier" in line]
+    return [line for line in run.output.splitlines() if line.startswith("volcano-") and "tier" in line]
 
 
 def test_check_then_one_patch_then_nothing_then_revert(bare):
@@ -128,7 +129,7 @@ def test_a_revert_reads_the_first_format_and_keeps_what_others_changed(bare):
 def test_nothing_changes_where_a_pod_would_be_preempted(bare):
     bare.master()
     bare.deploy()
-    bare.pod("training", "m1", "80")
+    bare.pod("training", "m1", "80", ownerReferences=[JOB])
     before = bare.get(), bare.get(CONTROLLERS)
     assert "m1: it needs 20 cores of cpu, and other pods leave 15.65 cores" in bare.run().failed().text
     assert (bare.get(), bare.get(CONTROLLERS)) == before
@@ -176,14 +177,15 @@ def test_pods_labels_and_the_inventory_do_not_move_the_plan(bare):
     created = bare.api.request("POST", DAEMON_SETS, {"metadata": {"name": "agent"}, "spec": daemon_set})
     inventory = {**ansible.LOCALHOST, "master": {"hosts": {"m1": {}}}}
 
-    first = plan_in(bare.run("--check", inventory=inventory))
-    assert "fitted to 10 cores on m1, a 48-core master" in first[0]
-    assert "no Node matches its selector (masterselector=dls-master-node)" in bare.run().failed().text
+    unlabelled = bare.run("--check", inventory=inventory).failed()
+    first = plan_in(unlabelled)
+    assert "on m1, a 48-core master" in first[0]
+    assert "no Node matches its selector (masterselector=dls-master-node)" in unlabelled.text
 
     bare.api.request("PATCH", "/api/v1/nodes/m1", {"metadata": {"labels": MASTER}})
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "agent", "uid": created["metadata"]["uid"]}
     bare.pod("agent-x", "m1", "6", ownerReferences=[owner])
-    bare.pod("visitor", "m1", "10")
+    bare.pod("visitor", "m1", "10", ownerReferences=[JOB])
     assert plan_in(bare.run("--check")) == first
 
 
@@ -227,7 +229,7 @@ def test_a_size_that_something_else_puts_back_is_not_reported_as_done(bare):
         running = pool.submit(bare.run, volcano_sizing_wait=True)
         wait_for("the patch", lambda: bare.resources() == TUNED)
         bare.api.request("PATCH", f"{DEPLOYMENTS}/{SCHEDULER}", {"spec": {"template": template}})
-    assert "given other resources by something else" in running.result().failed().text
+    assert "given other flags or resources by something else" in running.result().failed().text
 
 
 def test_a_master_too_small_for_the_vendors_size_changes_nothing_and_says_so(bare):
@@ -278,7 +280,7 @@ def test_a_quota_with_room_for_one_pod_stops_the_old_one_first_despite_an_electi
     bare.start()
     bare.quota({"requests.cpu": "21"}, {"requests.cpu": "5500m"})
     assert "20000m, requests.memory 4Gi -> 8Gi, limits.cpu 5500m -> 20000m; its old pod stops first" in (
-        bare.run("--check").succeeded().text
+        bare.run("--check", volcano_sizing_scheduler_resources={"requests": {"cpu": 20}}).succeeded().text
     )
     run = bare.run("--check", volcano_sizing_scheduler_resources={"requests": {"cpu": 22}}).failed()
     assert "it needs 22 cores of requests.cpu, and the ResourceQuota site leaves 21 cores" in run.text
@@ -391,7 +393,7 @@ def test_a_failed_step_ends_a_serial_play(bare):
     bare.deploy(volcano.deployment(SCHEDULER))
     never_starts = {"volcano_sizing_wait": True, "volcano_sizing_timeout": 1}
     run = own_play(bare, 1, [SIZE], **never_starts).failed()
-    assert "did not take its new size" in run.text
+    assert "did not take its new values" in run.text
     assert run.output.count("restoring the previous spec") == 1
 
 

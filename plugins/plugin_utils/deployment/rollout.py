@@ -7,8 +7,9 @@ from itertools import count
 
 from ...module_utils.errors import NpuopsError
 from ..kube.api import ApiError, Json, KubeApi
-from .deployment import Deployment, differences
 from .interrupt import Interrupted
+from .model import Deployment
+from .patches import nudge
 
 _POLL_SECONDS = 0.5
 # The scheduler tries again as soon as the old pod's room is free, and a refused pod is created again at once.
@@ -28,7 +29,14 @@ class Trouble:
 
 
 def own_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
-    return list(filter(deployment.owns, api.items(f"/api/v1/namespaces/{deployment.namespace}/pods")))
+    """Its namespace may also hold a DaemonSet's pod for each worker, so the API selects first."""
+    labels = deployment.body["spec"]["selector"].get("matchLabels") or {}
+    selector = ",".join(f"{key}={value}" for key, value in labels.items())
+    return list(filter(deployment.owns, api.items(deployment.pods_path, labelSelector=selector)))
+
+
+def live_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
+    return [pod for pod in own_pods(api, deployment) if not has_ended(pod)]
 
 
 def current_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
@@ -99,7 +107,7 @@ class Rollout:
         since = started
         while not interrupted():
             try:
-                ready, trouble = self._look()
+                ready, is_complete, trouble = self._look()
             except ApiError:
                 if time.monotonic() > started + timeout:
                     raise
@@ -110,7 +118,7 @@ class Rollout:
             state, since = seen, since if seen == state else now
             if trouble and now - since >= trouble.patience:
                 return trouble.text
-            if ready is not None and not trouble:
+            if is_complete and not trouble:
                 if now - since >= stable_seconds:
                     return None
             elif now > started + timeout:
@@ -118,34 +126,36 @@ class Rollout:
             time.sleep(_POLL_SECONDS)
         return "the run was interrupted"
 
-    def _look(self) -> tuple[frozenset[str] | None, Trouble | None]:
-        """The ready pods if the rollout is complete, and any trouble."""
+    def _look(self) -> tuple[frozenset[str] | None, bool, Trouble | None]:
+        """Return the new pods once all are ready, whether the rollout is complete, and any trouble."""
         deployment = Deployment(self._deployment.component, self._api.get(self._deployment.path))
-        if any(differences(deployment.resources, self._deployment.resources)):
+        if not deployment.has(self._deployment.setup):
             raise NpuopsError(
-                f"{deployment.name} was given other resources by something else during its rollout",
-                "If a controller such as Helm or Argo CD manages it, set the resources there. Otherwise run again.",
+                f"{deployment.name} was given other flags or resources by something else during its rollout",
+                "If a controller such as Helm or Argo CD manages it, set the values there. Otherwise run again.",
             )
         if not deployment.observed:
-            return None, None
+            return None, False, None
         pods = current_pods(self._api, deployment)
         if self._ended_before is None:
             self._ended_before = {pod["metadata"]["uid"] for pod in pods if has_ended(pod)}
         pods = [pod for pod in pods if pod["metadata"]["uid"] not in self._ended_before]
         crash, refusal = next(filter(None, map(self._crash, pods)), None), refusal_of(pods)
         pods = [pod for pod in pods if not has_ended(pod)]
-        complete = deployment.rolled_out and len(pods) == deployment.replicas and all(map(_ready, pods))
-        ready = frozenset(pod["metadata"]["uid"] for pod in pods) if complete else None
+        # A webhook's new pods are watched while the old ones still run. Any other pod works only once it is alone.
+        counts = deployment.rolled_out or deployment.row.is_webhook
+        are_up = counts and len(pods) == deployment.replicas and all(map(_ready, pods))
+        ready = frozenset(pod["metadata"]["uid"] for pod in pods) if are_up else None
         trouble = Trouble(crash) if crash else trouble_of(deployment, pods) or refusal
         if deployment.recreates and deployment.replicas and not pods and not trouble:
             self._nudge_if_stalled(deployment)
-        return ready, trouble
+        return ready, are_up and deployment.rolled_out, trouble
 
     def _nudge_if_stalled(self, deployment: Deployment) -> None:
         """While an evicted pod is listed, Kubernetes misses the old pod's end, and starts no other for ten minutes."""
         pods = own_pods(self._api, deployment)
         if pods and all(map(has_ended, pods)):
-            self._api.patch(deployment.path, deployment.nudge(next(self._nudges)), kind="json")
+            self._api.patch(deployment.path, nudge(deployment, next(self._nudges)), kind="json")
 
     def _crash(self, pod: Json) -> str | None:
         """Only what has happened since the pod was first seen: an old pod may have restarted long ago."""

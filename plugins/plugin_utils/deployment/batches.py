@@ -1,4 +1,4 @@
-"""Volcano is one for the cluster, so a play with `serial` sizes it in its first batch only."""
+"""A Deployment is one for the cluster, so a play with `serial` sizes it in its first batch only."""
 
 import hashlib
 import json
@@ -15,10 +15,10 @@ def once_for_the_play(action: HostAction, request: object, work: Callable[[], Re
     variables = action.task_vars
     hosts, batch = list(variables.get("ansible_play_hosts_all", ())), set(variables.get("ansible_play_batch", ()))
     identity = json.dumps([str(variables.get("ansible_play_name")), sorted(hosts), action.check_mode, request])
-    key = f"volcano_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
+    key = f"deployments_{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
     # A playbook may ask for the same thing again later, so each host counts its turns.
     turns: int = action.kept(key) or 0
     is_done = any((action.kept(key, host) or 0) > turns for host in hosts if host not in batch)
-    result = {"msg": "An earlier batch of this play has dealt with Volcano"} if is_done else work()
+    result = {"msg": "An earlier batch of this play has dealt with the Deployments"} if is_done else work()
     action.keep(key, turns + 1)
     return result

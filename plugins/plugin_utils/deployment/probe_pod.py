@@ -7,7 +7,7 @@ from ..components.row import MI
 from ..kube.api import Json
 from ..sizing.fit import pod_spec
 from ..sizing.namespace import PROBE, bounds
-from .deployment import Deployment
+from .model import Deployment
 
 # No image has this program. A runtime that looks for it has the image, the volumes and the variables ready.
 COMMAND = "/npuops-probe-runs-nothing"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ...module_utils.errors import NpuopsError
 from ..kube.api import ApiError, Json, KubeApi
 from ..sizing.fit import pod_spec
-from .deployment import Deployment
+from .model import Deployment
 
 
 class Reference(NamedTuple):

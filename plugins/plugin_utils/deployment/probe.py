@@ -10,8 +10,8 @@ from ..kube.api import ApiError, Json, KubeApi
 from ..sizing.fit import pod_spec
 from ..sizing.namespace import PROBE, limit_rules
 from .admission import is_over_quota, reason_of
-from .deployment import Deployment
-from .interrupt import Interrupted, deferred_interrupt
+from .interrupt import Interrupted
+from .model import Deployment
 from .probe_pod import containers_of, fault_of, has_passed, probe_pod, required_host_paths
 from .rollout import has_ended
 from .room import lacks_image, lists_image
@@ -22,12 +22,17 @@ _POLL_SECONDS = 0.5
 _QUOTA_SECONDS = 10
 
 
-def clear_probes(api: KubeApi, namespace: str) -> bool:
-    """Delete the probe pods that a killed run left, and say whether there were any."""
+def left_probes(api: KubeApi, namespace: str) -> list[str]:
+    """Return the paths of the probe pods that a killed run left."""
     path = f"/api/v1/namespaces/{namespace}/pods"
-    names = [pod["metadata"]["name"] for pod in api.items(path, metadata_only=True, labelSelector=PROBE)]
-    api.map(lambda name: _delete(api, f"{path}/{name}"), names)
-    return bool(names)
+    return [f"{path}/{pod['metadata']['name']}" for pod in api.items(path, metadata_only=True, labelSelector=PROBE)]
+
+
+def clear_probes(api: KubeApi, namespace: str) -> list[str]:
+    """Delete those pods, and return them."""
+    paths = left_probes(api, namespace)
+    api.map(lambda path: _delete(api, path), paths)
+    return paths
 
 
 def _delete(api: KubeApi, path: str) -> None:
@@ -67,13 +72,14 @@ class Probes:
             needs = ", ".join(["its image", *required_host_paths(self._spec)])
             yield f"{name}: a real run first checks {needs} on {some(self.names)}, which check mode cannot do."
 
-    def run(self) -> None:
-        with deferred_interrupt() as interrupted:
-            try:
-                faults = self._faults(interrupted)
-            finally:
-                with suppress(ApiError):  # the next run deletes them
-                    self._api.map(self._take_back, list(self._out))
+    def run(self, interrupted: Interrupted, follows_others: bool) -> None:
+        if follows_others:
+            self._last_deletion = time.monotonic()
+        try:
+            faults = self._faults(interrupted)
+        finally:
+            with suppress(ApiError):  # the next run deletes them
+                self._api.map(self._take_back, list(self._out))
         if faults:
             raise NpuopsError(
                 f"{self._deployment.name} was not changed: its new pod may land where it cannot start "

@@ -7,7 +7,8 @@ from ...module_utils.errors import NpuopsError
 from ..kube.api import ApiError, Json, KubeApi
 from ..sizing.namespace import counts, limit_rules, quota_amounts, quotas_of, resource_of, usage, with_defaults
 from ..sizing.value import spoken
-from .deployment import Deployment
+from .change import Change, Order, Step
+from .model import Deployment
 
 
 def is_over_quota(error: ApiError) -> bool:
@@ -27,18 +28,21 @@ class Admission:
         self._rules = limit_rules(api, namespace)
         self._quotas = quotas_of(api, namespace)
         self._booked: dict[str, Counter[str]] = {quota["metadata"]["name"]: Counter() for quota in self._quotas}
+        # By Deployment: the specs of its new pods and of its old ones.
+        self._tried: dict[str, tuple[list[Json], list[Json]]] = {}
+        self.has_quota = bool(self._quotas)
 
-    def must_stop_first(self, deployment: Deployment, resources: Json, old_pods: list[Json]) -> bool:
+    def must_stop_first(self, change: Change, old_pods: list[Json]) -> bool:
         """Say whether a quota has room for the new pods only once the old ones are gone. Refuse if it never has."""
-        old = [pod["spec"] for pod in old_pods]
-        new, refusal = self._try(deployment, resources, old)
+        deployment, old = change.deployment, [pod["spec"] for pod in old_pods]
+        new, refusal = self._try(change.after, old)
         if refusal:
             raise NpuopsError(
                 f"{deployment.name} was not changed: Kubernetes would refuse its new pod: {refusal}",
                 f"Allow that pod in the namespace {deployment.namespace}. If its size is the cause, "
                 f"you can set another in {deployment.variable}.",
             )
-        if old and (refusal := self._try(deployment, deployment.resources, old)[1]):
+        if old and (refusal := self._try(deployment, old)[1]):
             raise NpuopsError(
                 f"{deployment.name} was not changed: if its new pod failed, Kubernetes would refuse to create "
                 f"the present one again: {refusal}",
@@ -48,11 +52,25 @@ class Admission:
         for quota in self._quotas:
             self._booked[quota["metadata"]["name"]].update(_taken(quota, new))
             self._booked[quota["metadata"]["name"]].subtract(_taken(quota, old))
+        self._tried[deployment.path] = new, old
         return stop_first
 
-    def _try(self, deployment: Deployment, resources: Json, old: list[Json]) -> tuple[list[Json], str | None]:
-        """Return the specs of the pods with these resources, and why they could not take the place of `old`."""
-        pod = deployment.pod(resources)
+    def holds_together(self, steps: list[Step]) -> bool:
+        """Say whether the quotas allow each of these rollouts its most at the same moment."""
+        for quota in self._quotas:
+            more = Counter[str]()
+            for change, order in steps:
+                new, old = (_taken(quota, specs) for specs in self._tried.get(change.deployment.path, ([], [])))
+                more += new if order is Order.BESIDE else new - old
+            used = Counter(quota_amounts(quota.get("status", {}).get("used")))
+            limits = quota_amounts(quota["spec"].get("hard"))
+            if any(more[key] and used[key] + more[key] > hard for key, hard in limits.items()):
+                return False
+        return True
+
+    def _try(self, deployment: Deployment, old: list[Json]) -> tuple[list[Json], str | None]:
+        """Return the specs of its pods, and why they could not take the place of `old`."""
+        pod = deployment.pod()
         try:
             spec = self._api.try_creating(deployment.pods_path, pod)["spec"]
         except ApiError as error:

@@ -7,6 +7,10 @@ from contextlib import contextmanager
 Interrupted = Callable[[], bool]
 
 
+def never() -> bool:
+    return False
+
+
 @contextmanager
 def deferred_interrupt() -> Iterator[Interrupted]:
     """Hold SIGINT and SIGTERM back until the block ends, and let it ask whether one has come.
