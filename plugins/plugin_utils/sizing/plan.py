@@ -8,9 +8,9 @@ from ..components.table import COMPONENTS, DEPLOYMENTS, STATIC_PODS
 from .cluster import Cluster, Component, Note
 from .declared import against, present, rewritten, without_ours
 from .flags import flag_notes, planned_flags
-from .resources import deployment_resources, static_pod_resources
+from .resources import deployment_resources, has_room_for, static_pod_resources
 from .tiers import Tier, tier_for
-from .value import Value
+from .value import EXPLICIT, Value
 
 
 def stops_first(component: str) -> str:
@@ -136,4 +136,6 @@ def _targets(cluster: Cluster) -> Iterator[Target]:
                 )
     for name in cluster.deployments:
         flags = planned_flags(cluster, tier, None, name)
+        if not has_room_for(cluster, name):  # a new flag replaces its pod, which might find no place again
+            flags = [value for value in flags if value.reason == EXPLICIT]
         yield Target(name, None, None, (*flags, *deployment_resources(cluster, tier, name)))
