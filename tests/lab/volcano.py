@@ -15,7 +15,7 @@ MINDCLUSTER = "mindx-dl"
 DEPLOYMENTS = f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments"
 PODS = f"/api/v1/namespaces/{NAMESPACE}/pods"
 IMAGE = "lab.invalid/busybox:1"
-# Each start and stop is noted in <LOGS>/<Deployment>/lives on the pod's node, and the last start's arguments in `words`.
+# Starts and stops are noted in <LOGS>/<Deployment>/lives on the pod's node. `words` there has the last arguments.
 LOGS = "/var/log/mindx-dl"
 
 _VENDOR_RESOURCES = {

@@ -1,0 +1,53 @@
+"""The role in a user's own play, with `serial` and with variables that differ by host."""
+
+import pytest
+
+from tests.lab import ansible, volcano
+from tests.lab.volcano import SCHEDULER
+
+
+def own_play(bare, serial, tasks, **variables):
+    """A worker comes first, and only the masters have the override, each its own."""
+    overrides = {
+        name: {"volcano_sizing_scheduler_resources": {"requests": {"cpu": cpu}}} for name, cpu in (("m1", 9), ("m2", 7))
+    }
+    inventory = {"worker": {"hosts": {"a1": {}}}, "master": {"hosts": overrides}}
+    play = {"hosts": "a1:master", "serial": serial, "gather_facts": False, "tasks": tasks}
+    defaults = {"npuops_kubeconfig": bare.server.kubeconfig, "npuops_cards": 10_000, "volcano_sizing_wait": False}
+    return ansible.playbook([play, play], inventory=inventory, variables=defaults | variables)
+
+
+SIZE = {"ansible.builtin.include_role": {"name": "npuops.cluster.volcano_sizing"}}
+
+
+@pytest.mark.parametrize("serial", [1, "100%"])
+def test_a_users_own_play_sizes_volcano_once_by_the_first_masters_variables(bare, serial):
+    bare.master("m1")
+    bare.master("m2")
+    bare.deploy(volcano.deployment(SCHEDULER))
+    run = own_play(bare, serial, [SIZE]).succeeded()
+    assert bare.resources()["requests"]["cpu"] == "9"
+    assert (run.changed, bare.get()["metadata"]["generation"], run.output.count("Plan for")) == (1, 2, 2)
+
+
+def test_a_failed_step_ends_a_serial_play(bare):
+    bare.master("m1")
+    bare.master("m2")
+    bare.deploy(volcano.deployment(SCHEDULER))
+    never_starts = {"volcano_sizing_wait": True, "volcano_sizing_timeout": 1}
+    run = own_play(bare, 1, [SIZE], **never_starts).failed()
+    assert "did not take its new values" in run.text
+    assert run.output.count("restoring the previous spec") == 1
+
+
+def test_a_plays_override_beats_a_hosts_even_where_it_equals_the_first_hosts_own(bare):
+    bare.master("m1")
+    bare.master("m2")
+    variables = {"npuops_kubeconfig": bare.server.kubeconfig, "npuops_cards": 10_000}
+    twelve, seventy = ({"master_tuning_resources": {"requests": {"cpu": cpu}}} for cpu in (12, 70))
+    bare.deploy(volcano.deployment(SCHEDULER))
+    play = {"hosts": "master", "gather_facts": False, "vars": twelve, "tasks": [SIZE]}
+    inventory = {"master": {"hosts": {"m1": twelve, "m2": seventy}}}
+    run = ansible.playbook([play], "--check", inventory=inventory, variables=variables)
+    # 70 cores for m2's API server would leave Volcano less than its tier.
+    assert "requests.cpu 5500m -> 20000m" in run.succeeded().text
