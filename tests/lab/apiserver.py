@@ -28,9 +28,15 @@ _PORTS = iter(range(12_000 + os.getpid() % 100 * 150, 32_768))
 class ApiServer:
     """Has `api` (the tests' client), `kubeconfig` (an administrator's) and `directory` (logs and keys) once entered."""
 
-    def __init__(self, version: str = "1.34", flags: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        version: str = "1.34",
+        flags: Iterable[str] = (),
+        etcd_flags: Iterable[str] = ("--unsafe-no-fsync",),
+    ) -> None:
         self._binary = downloads.kubernetes(version) / "kube-apiserver"
         self._flags = [*flags, *(["--insecure-port=0"] if version == "1.17" else [])]
+        self._etcd_flags = list(etcd_flags)
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> ApiServer:
@@ -59,10 +65,10 @@ class ApiServer:
         self._spawn(
             downloads.etcd("3.5.16") / "etcd",
             "--data-dir=data",
-            "--unsafe-no-fsync",
             f"--listen-client-urls={client_url}",
             f"--advertise-client-urls={client_url}",
             f"--listen-peer-urls={peer_url}",
+            *self._etcd_flags,
         )
         self._spawn(
             self._binary,
@@ -86,10 +92,14 @@ class ApiServer:
         wait_for("the API server", self._ready)
 
     def _ready(self) -> bool:
+        self.check_processes()
+        return self.api.ready()
+
+    def check_processes(self) -> None:
+        """Raise, with the end of its log, if one has exited."""
         for name, process in self._processes.items():
             if process.poll() is not None:
                 raise RuntimeError(f"{name} exited:\n{(self.directory / f'{name}.log').read_text()[-2000:]}")
-        return self.api.ready()
 
     def _certificate(self, name: str, subject: str, *options: str) -> tuple[Path, Path]:
         key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", f"{name}.key"]
@@ -99,9 +109,13 @@ class ApiServer:
 
     def _spawn(self, binary: Path, *flags: str) -> None:
         log = self._stack.enter_context((self.directory / f"{binary.name}.log").open("w"))
-        process = subprocess.Popen([binary, *flags], cwd=self.directory, stdout=log, stderr=log)
+        env = self._environment(binary.name)
+        process = subprocess.Popen([binary, *flags], cwd=self.directory, env=env, stdout=log, stderr=log)
         self._processes[binary.name] = self._stack.enter_context(process)
         self._stack.callback(process.kill)
+
+    def _environment(self, _program: str) -> Mapping[str, str]:
+        return os.environ
 
 
 def node(
