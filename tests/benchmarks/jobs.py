@@ -12,7 +12,10 @@ JOBS_APPLIED  a file that keeps what site.yml applied. If it exists it is read i
 
 import os
 import sys
+from collections.abc import Generator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from itertools import islice
 
 from tests.lab.job_cluster import JobCluster
 from tests.lab.job_rows import Choice, Row, choose, table
@@ -51,32 +54,58 @@ def settings_of(row: Row, applied: Applied | None) -> Settings:
     return {**(VENDOR_TABLE if row.settings == "vendor" else {}), **(shipped(row.shape) if row.shape else {})}
 
 
-def measure(choice: Choice, row: Row, applied: Applied | None = None) -> dict[str, Step]:
-    gang, steps = bool(row.shape), {}
+def measure(choice: Choice, row: Row, applied: Applied | None = None) -> Generator[tuple[str, Step]]:
+    """Yield each step as it ends. The control plane stays up in between."""
+
+    def timed(name: str) -> tuple[str, Step]:
+        step = getattr(job, name)()
+        peaks = cluster.peak_mebibytes()
+        busy = [f"{one} {used:.1f} s ({peaks[one]} MiB)" for one, used in step.cpu_seconds.items() if used >= 1]
+        say(f"{row}: {name} {step.seconds:.1f} s, {step.rejected} rejected. CPU and memory: {', '.join(busy)}")
+        return name, step
+
+    gang = bool(row.shape)
     with JobCluster(settings_of(row, applied), choice.pods, choice.volcano if gang else None) as cluster:
         warm_up(cluster, gang)
         job = Job(cluster, "train", choice.pods, gang)
-        for name in row.steps:
-            step = steps[name] = getattr(job, name)()
-            busy = ", ".join(f"{program} {used:.1f}" for program, used in step.cpu_seconds.items() if used >= 0.5)
-            say(f"{row}: {name} {step.seconds:.1f} s, {step.rejected} rejected. CPU seconds: {busy or 'few'}")
-        peaks = ", ".join(f"{program} {size}" for program, size in cluster.peak_mebibytes().items())
-        say(f"{row}: peak MiB: {peaks}")
-    return steps
+        yield timed("start")
+        # A batch/v1 Job replaces single pods, and never restarts as a whole.
+        if gang:
+            restart = timed("restart")
+            if row.is_baseline:
+                # It has no part in a deletion, and would take CPU from the next row until then.
+                cluster.stop_volcano()
+            yield restart
+        yield timed("delete")
+
+
+def measure_all(choice: Choice) -> dict[Row, dict[str, Step]]:
+    """Run alone each step that uses much CPU.
+
+    The other steps of the baselines only wait, at 20 pods a second. They run together, while site.yml runs.
+    """
+    results = {row: {} for row in choice.rows}
+    tuned = [row for row in choice.rows if not row.is_baseline]
+    with ExitStack() as stack:
+        baselines = {row: stack.enter_context(closing(measure(choice, row))) for row in results if row.is_baseline}
+        for row, steps in baselines.items():
+            results[row].update(islice(steps, 2 if row.shape else 0))
+        with ThreadPoolExecutor(len(results)) as pool:
+            waiting = [pool.submit(results[row].update, steps) for row, steps in baselines.items()]
+            applied = applied_by_site(choice) if tuned else None
+        for row in waiting:
+            row.result()
+    return results | {row: dict(measure(choice, row, applied)) for row in tuned}
 
 
 def main() -> None:
     choice = choose(os.environ)
     print(f"One job of {choice.pods:,} pods", flush=True)
-    with ThreadPoolExecutor() as pool:
-        waiting = {row: pool.submit(measure, choice, row) for row in choice.rows if row.only_waits}
-        applied = applied_by_site(choice) if any(row.settings == "site" for row in choice.rows) else None
-    results = {row: waiting[row].result() if row in waiting else measure(choice, row, applied) for row in choice.rows}
+    results = measure_all(choice)
     print("", *table(results), sep="\n")
-    if rejected := [
-        row for row in results if row.settings == "site" and any(s.rejected for s in results[row].values())
-    ]:
-        sys.exit(f"The API server rejected requests under what site.yml applied: {', '.join(map(str, rejected))}")
+    for row, steps in results.items():
+        if not row.is_baseline and any(step.rejected for step in steps.values()):
+            sys.exit(f"The API server rejected requests in {row}. Its rates are too high for its seats.")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,11 @@ with JobCluster(settings, nodes=1250, volcano=Path("/opt/volcano")) as cluster:
 import json
 import os
 import re
-from collections.abc import Mapping
+import ssl
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +26,7 @@ from tests.lab.waiting import wait_for
 VERSION = "1.34"
 NPU = "huawei.com/Ascend910"
 CARDS_PER_NODE = 8
+_SENDERS = 8
 _CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
@@ -40,6 +45,32 @@ class JobCluster(ApiServer):
     def __enter__(self) -> JobCluster:
         super().__enter__()
         return self
+
+    def connect(self) -> HTTPSConnection:
+        """Return a connection as the administrator. `api` makes one for each request, which is slow for thousands."""
+        context = ssl.create_default_context(cafile=self.api.ca_cert)
+        context.load_cert_chain(self.api.client_cert, self.api.client_key)
+        return HTTPSConnection(self.api.url.removeprefix("https://"), context=context, timeout=120)
+
+    def send_all(self, method: str, requests: Sequence[tuple[str, object]]) -> None:
+        """Send each path its body. PATCH is a merge patch."""
+        headers = {"Content-Type": "application/merge-patch+json" if method == "PATCH" else "application/json"}
+
+        def send(share: Sequence[tuple[str, object]]) -> None:
+            with closing(self.connect()) as connection:
+                for path, body in share:
+                    connection.request(method, path, json.dumps(body).encode(), headers)
+                    response = connection.getresponse()
+                    answer = response.read()
+                    if response.status >= 300:
+                        raise RuntimeError(f"{method} {path} failed: {answer.decode()}")
+
+        with ThreadPoolExecutor(_SENDERS) as pool:
+            list(pool.map(send, [requests[first::_SENDERS] for first in range(_SENDERS)]))
+
+    def stop_volcano(self) -> None:
+        for program in PROGRAMS.values():
+            self._processes.pop(program).kill()
 
     def rejected(self) -> int:
         """Return how many requests the API server has answered with 429."""
@@ -65,7 +96,7 @@ class JobCluster(ApiServer):
 
     def _start(self) -> None:
         super()._start()
-        self.add_nodes(_worker(number) for number in range(self._nodes))
+        self.send_all("POST", [("/api/v1/nodes", _worker(number)) for number in range(self._nodes)])
         if self._volcano:
             # First, because the garbage collector looks for new kinds only every 30 s.
             self._install_crds(self._volcano)
@@ -95,7 +126,7 @@ class JobCluster(ApiServer):
 
     def _install_crds(self, directory: Path) -> None:
         specs = [
-            self.api.request("POST", _CRDS, yaml.safe_load(file.read_text()))["spec"]
+            self.api.request("POST", _CRDS, yaml.load(file.read_text(), yaml.CSafeLoader))["spec"]
             for file in directory.glob("*.yaml")
         ]
         for spec in specs:

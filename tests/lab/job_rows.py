@@ -31,17 +31,8 @@ class Row:
         return JOBS[self.job]
 
     @property
-    def steps(self) -> tuple[str, ...]:
-        if not self.shape:
-            # A batch/v1 Job replaces single pods, and never restarts as a whole.
-            return ("start", "delete")
-        # Volcano has no part in a deletion, and the vendor's table leaves the garbage collector's rate as it is.
-        return ("start", "restart") if self.settings == "stock" else ("start", "restart", "delete")
-
-    @property
-    def only_waits(self) -> bool:
-        """At 20 requests a second the machine is nearly idle, so other work may run beside this row."""
-        return not self.shape and self.settings != "site"
+    def is_baseline(self) -> bool:
+        return self.settings != "site"
 
 
 @dataclass(frozen=True)
@@ -98,9 +89,7 @@ def table(results: Mapping[Row, Mapping[str, Step]]) -> Iterator[str]:
 
 def _seconds(steps: Mapping[str, Step]) -> dict[str, float]:
     seconds = {name: step.seconds for name, step in steps.items()}
-    if "delete" in seconds:
-        seconds["delete + start"] = seconds["delete"] + seconds["start"]
-    return seconds
+    return {**seconds, "delete + start": seconds["delete"] + seconds["start"]}
 
 
 def _line(title: str, cells: list[str]) -> str:

@@ -1,11 +1,8 @@
 """Start, restart and delete a job with one pod on each Node, and time each step by a watch on its pods."""
 
-import http.client
 import json
-import ssl
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -79,12 +76,11 @@ class Job:
     def restart(self) -> Step:
         """From one pod's failure in a running job until every pod has been replaced and bound."""
         names = [pod["metadata"]["name"] for pod in self._api.get(PODS)["items"]]
-        with ThreadPoolExecutor(4) as pool:
-            list(pool.map(lambda name: self._report(name, "Running"), names))
+        self._report(names, "Running")
         job = f"{self._jobs}/{self._name}"
         wait_for("the job to run", lambda: self._api.get(job)["status"]["state"]["phase"] == "Running", TIMEOUT)
         _rest()
-        return self._timed(lambda: self._report(names[0], "Failed"), self._size)
+        return self._timed(lambda: self._report(names[:1], "Failed"), self._size)
 
     def delete(self) -> Step:
         """From deleting the job, as kubectl does, until its last pod is gone."""
@@ -92,9 +88,9 @@ class Job:
         _rest()
         return self._timed(lambda: self._api.request("DELETE", job, options), 0)
 
-    def _report(self, pod: str, phase: str) -> None:
-        """Do what the pod's kubelet would."""
-        self._api.request("PATCH", f"{PODS}/{pod}/status", {"status": {"phase": phase}})
+    def _report(self, pods: list[str], phase: str) -> None:
+        """Do what the pods' kubelets would."""
+        self._cluster.send_all("PATCH", [(f"{PODS}/{pod}/status", {"status": {"phase": phase}}) for pod in pods])
 
     def _timed(self, act: Callable[[], object], wanted: int) -> Step:
         listed = self._api.get(PODS)
@@ -112,12 +108,10 @@ class Job:
 
     def _events(self, version: str) -> Iterator[Json]:
         """The API server ends a watch that falls behind, so this resumes it."""
-        context = ssl.create_default_context(cafile=self._api.ca_cert)
-        context.load_cert_chain(self._api.client_cert, self._api.client_key)
         deadline = time.monotonic() + TIMEOUT
         while time.monotonic() < deadline:
             self._cluster.check_processes()
-            with closing(http.client.HTTPSConnection(self._api.url.removeprefix("https://"), context=context)) as link:
+            with closing(self._cluster.connect()) as link:
                 link.request("GET", f"{PODS}?watch=true&timeoutSeconds=30&resourceVersion={version}")
                 for line in link.getresponse():
                     event = json.loads(line)
