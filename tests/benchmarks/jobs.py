@@ -61,7 +61,7 @@ def measure(choice: Choice, row: Row, applied: Applied | None = None) -> Generat
         step = getattr(job, name)()
         peaks = cluster.peak_mebibytes()
         busy = [f"{one} {used:.1f} s ({peaks[one]} MiB)" for one, used in step.cpu_seconds.items() if used >= 1]
-        say(f"{row}: {name} {step.seconds:.1f} s, {step.rejected} rejected. CPU and memory: {', '.join(busy) or 'little'}")
+        say(f"{row}: {name} {step.seconds:.1f} s, {step.rejected} rejected. CPU: {', '.join(busy) or 'little'}")
         return name, step
 
     gang = bool(row.shape)
