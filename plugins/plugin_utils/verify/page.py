@@ -1,21 +1,24 @@
 """The report as one HTML page, with no script and nothing to fetch."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import jinja2
 
 from ...module_utils.etcd.plan import NEAR_QUOTA
 from ...module_utils.text import human_bytes
-from ..components.table import DEPLOYMENTS, STATIC_PODS
 from . import words
 from .report import LEVELS, Budget, Member, Report, Worker
 
 Part = tuple[str, int, str]  # of a bar: its colour's class, its size and its label
 
-_COLOURS = {name: f"c{index}" for index, name in enumerate((*STATIC_PODS, *DEPLOYMENTS))}
+_COLOURS = 9  # page.css has the classes c0 to c8
 
 
 def render_page(report: Report) -> str:
+    components = dict.fromkeys(usage.name for budget in report.masters for usage in budget.components)
+    colours = {name: f"c{index % _COLOURS}" for index, name in enumerate(components)}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -26,8 +29,8 @@ def render_page(report: Report) -> str:
     return environment.get_template("page.html.j2").render(
         report=report,
         words=words,
-        colours=_COLOURS,
-        cpu_parts=_cpu_parts,
+        colours=colours,
+        cpu_parts=partial(_cpu_parts, colours),
         space_parts=_space_parts,
         fleet_figures=_fleet_figures,
         fleet_versions=_fleet_versions,
@@ -35,8 +38,8 @@ def render_page(report: Report) -> str:
     )
 
 
-def _cpu_parts(budget: Budget) -> list[Part]:
-    parts = [(_COLOURS[usage.name], usage.request, usage.name) for usage in budget.components]
+def _cpu_parts(colours: Mapping[str, str], budget: Budget) -> list[Part]:
+    parts = [(colours[usage.name], usage.request, usage.name) for usage in budget.components]
     parts.append(("other", budget.other_requests, "other pods"))
     return [(kind, size, f"{name}: {words.cores(size)}") for kind, size, name in parts]
 
