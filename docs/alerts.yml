@@ -29,6 +29,12 @@ groups:
         annotations:
           summary: An etcd file is near its quota, where all writes stop. Run maintain_etcd.yml.
 
+      - alert: NpuopsBackupOld
+        expr: time() - npuops_etcd_backup_timestamp_seconds > 2 * 86400 or npuops_etcd_backup_found == 0
+        labels: {severity: warning}
+        annotations:
+          summary: etcd has no backup from the last two days. Run backup_etcd.yml.
+
       - alert: NpuopsChipsLost
         expr: npuops_chips_unhealthy + npuops_chips_missing > 0
         labels: {severity: warning}

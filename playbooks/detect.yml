@@ -4,9 +4,10 @@
   gather_facts: false
   tags: worker_labels
   tasks:
-    - name: Read each host's variables
+    - name: Find the hosts that are new or have changed
       npuops.cluster.probe_plan:
         scope: inventory
+        health: "{{ __worker_labels_health | default(false) }}"
       register: __worker_labels_plan
 
 - name: Read the hosts' NPUs and names

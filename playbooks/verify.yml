@@ -7,6 +7,8 @@
 
 - name: Read the workers' hardware
   ansible.builtin.import_playbook: detect.yml
+  vars:
+    __worker_labels_health: true
 
 # A host that cannot be read is a finding of the report, so nothing here may end the run.
 - name: Read the control plane
@@ -51,3 +53,4 @@
       npuops.cluster.cluster_report:
         directory: "{{ verify_report_dir | default(omit) }}"
         fail_on: "{{ verify_fail_on | default(omit) }}"
+        backup_dir: "{{ etcd_backup_dir | default(omit) }}"

@@ -12,6 +12,7 @@ from ..module_utils.errors import NpuopsError
 from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.masking import masked
 from ..plugin_utils.verify import words
+from ..plugin_utils.verify.backups import add_backup
 from ..plugin_utils.verify.gather import gather
 from ..plugin_utils.verify.metrics import render_metrics
 from ..plugin_utils.verify.page import render_page
@@ -23,10 +24,14 @@ class ActionModule(ClusterAction):
     argument_spec: ClassVar[dict[str, Any]] = {
         "directory": {"type": "path", "default": "reports"},
         "fail_on": {"type": "str", "choices": [*LEVELS, "never"], "default": "drift"},
+        "backup_dir": {"type": "path"},
     }
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        report = masked(gather(self))
+        report = gather(self)
+        if args["backup_dir"]:
+            add_backup(report, Path(args["backup_dir"]).absolute())
+        report = masked(report)
         self.say(render_text(report))
         paths = {} if self.check_mode else _write(report, Path(args["directory"]).absolute())
         if paths:

@@ -23,6 +23,9 @@ options:
     type: str
     choices: [fault, drift, warning, never]
     default: drift
+  backup_dir:
+    description: The controller's directory of etcd backups. The report shows the age of the newest.
+    type: path
 extends_documentation_fragment:
   - npuops.cluster.attributes.cluster
 attributes:

@@ -123,15 +123,10 @@ ansible_facts:
           type: dict
 """
 
-import os
-from functools import partial
-
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.machine import machine_ids
-from ..module_utils.npu.evidence import collect
-from ..module_utils.npu.facts import npu_facts
-from ..module_utils.npu.smi import find_npu_smi, run_npu_smi
+from ..module_utils.npu.host import detect
 
 
 def main() -> None:
@@ -145,11 +140,7 @@ def main() -> None:
     )
     if module.params["timeout"] < 1:
         module.fail_json(msg=f"timeout is {module.params['timeout']}. Give it at least 1 second.")
-    program = find_npu_smi(module.params["npu_smi"])
-    npu_smi = partial(run_npu_smi, program, module.params["timeout"]) if program else None
-    facts = npu_facts(collect(module.params["sysfs_root"], npu_smi))
-    machine = os.uname()
-    facts.update(architecture=machine.machine, host_name=machine.nodename)
+    facts = detect(**module.params)
     module.exit_json(ansible_facts={"npu": facts}, machine_ids=machine_ids())
 
 

@@ -10,18 +10,24 @@ short_description: Choose the hosts whose hardware must be read
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
-  - The first step of the role C(npuops.cluster.worker_labels). It reads each host's variables and contacts nothing.
+  - The first step of the role C(npuops.cluster.worker_labels). It reads each host's variables, and the Nodes.
+  - It leaves out a worker whose Node shows no change since its last probe, unless C(worker_labels_force_probe) is set.
   - Where C(worker_labels_detect) is false, it leaves out hosts in a product group, and masters if
     C(npuops_kubeconfig) is set.
 options:
   scope:
     description:
-      - V(play) considers the task's own host. In a play with no master or worker, the first host considers them all.
+      - V(play) considers the play's hosts, or all if the play has no master or worker.
       - V(inventory) considers every master and worker within C(--limit).
     type: str
     choices: [play, inventory]
     default: play
+  health:
+    description: Whether the chips' health is wanted. A worker whose device plugin reports no chips is then always read.
+    type: bool
+    default: false
 extends_documentation_fragment:
+  - npuops.cluster.attributes.cluster
   - npuops.cluster.attributes.read_only
 """
 
@@ -33,8 +39,12 @@ EXAMPLES = r"""
 
 RETURN = r"""
 probes:
-  description: For each host to read, its C(host) name and the options of M(npuops.cluster.npu_detect).
-  returned: success
+  description: For each host to read, its C(host) name and the options of M(npuops.cluster.npu_probe).
+  returned: when O(scope=inventory)
   type: list
   elements: dict
+readers:
+  description: The same entries, as a list for each host of the play that is to read any.
+  returned: when O(scope=play)
+  type: dict
 """

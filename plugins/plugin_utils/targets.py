@@ -79,22 +79,6 @@ def play_scope(variables: Mapping[str, Any]) -> set[str]:
     return set(variables["ansible_play_hosts_all"]) - other_batches
 
 
-def groups_within_limit(variables: Mapping[str, Any]) -> inventory.Groups:
-    limit = within_limit(variables)
-    return {name: [host for host in hosts if host in limit] for name, hosts in variables["groups"].items()}
-
-
-def groups_to_probe(variables: Mapping[str, Any]) -> inventory.Groups:
-    """Return the groups, with only the hosts whose hardware the current host may read in the user's own play."""
-    here = variables["inventory_hostname"]
-    own_groups = {group: [here] for group in variables["group_names"]}
-    if inventory.masters(own_groups) or inventory.workers(own_groups):
-        return own_groups
-    if here != variables["ansible_play_batch"][0] or has_cluster_hosts(variables):
-        return {}
-    return groups_within_limit(variables)
-
-
 def has_cluster_hosts(variables: Mapping[str, Any]) -> bool:
     groups = variables["groups"]
     return not {*inventory.masters(groups), *inventory.workers(groups)}.isdisjoint(variables["ansible_play_hosts_all"])

@@ -1,9 +1,12 @@
 """The labels that MindCluster's manual gives each product, written apart from the collection's own table."""
 
 import re
+from pathlib import Path
 
 from tests.lab.api import Api
 
+# What a Node must report to be the host behind a local connection.
+THIS_BOOT = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 MASTER = {"masterselector": "dls-master-node"}
 # What a worker gets even if it may have no NPU.
 ANY_WORKER = {"node-role.kubernetes.io/worker": "worker", "host-arch": "huawei-arm"}

@@ -91,7 +91,7 @@ class KubeApi:
         query = {"limit": _PAGE, **query}
         while True:
             page = json.loads(self._request("GET", path, query, accept=accept))
-            yield from page.get("items") or []
+            yield from page.pop("items", None) or []  # popped, so that it is freed before the next is read
             query["continue"] = page["metadata"].get("continue")
             if not query["continue"]:
                 return

@@ -56,10 +56,13 @@ def _apply(cluster: Cluster, planner: Planner, plans: Sequence[NodePlan]) -> lis
 
 
 def _patch(plan: NodePlan, node: Node) -> Json:
-    """Return one merge patch with the labels, the taints and their record."""
+    """Return one merge patch with the labels, the taints and the records."""
     patch: Json = {"metadata": {"resourceVersion": node.version, "labels": plan.changes}}
+    annotations = dict(plan.hardware_change)
     if plan.record is not None and plan.record != node.recorded:
-        patch["metadata"]["annotations"] = {RECORD: record_text(plan.record)}
+        annotations[RECORD] = record_text(plan.record)
+    if annotations:
+        patch["metadata"]["annotations"] = annotations
     if plan.taint_changes:
         others = [taint for taint in node.taints if taint_name(taint) not in plan.taint_changes]
         ours = [taint_object(name, value) for name, value in plan.taint_changes.items() if value is not None]

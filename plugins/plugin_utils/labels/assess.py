@@ -1,10 +1,11 @@
 """Reading the cluster and planning each host's labels. Nothing here writes."""
 
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from ...module_utils.npu.products import TABLES
 from ..action import HostAction
-from ..inventory import Matches, is_address, match_nodes
+from ..inventory import is_address
 from ..targets import within_limit
 from .cluster import Cluster
 from .hosts import read_hosts
@@ -12,6 +13,7 @@ from .mindcluster import MindCluster
 from .model import Finding, Host, Node, NodePlan
 from .pods import concerns_pods, respect_pods
 from .proof import wrong_machines
+from .recall import Recalled, recall
 from .wanted import PRODUCT_KEYS, agreed_labels, plan_node
 
 
@@ -26,20 +28,18 @@ class Planner:
         self._with_status = with_status
         self._cluster = cluster
         self._hosts = hosts
-        self._mindcluster = cluster.mindcluster() if any(map(_follows_mindcluster, hosts)) else MindCluster()
 
     def plan(self, scope: Collection[str]) -> list[NodePlan]:
         """A plan for each of the hosts that is named in `scope`."""
-        hosts = [host for host in self._hosts if host.name in scope]
-        nodes, matches = self._match(hosts)
+        nodes, (everyone, matches, on_record) = self._match(scope)
         node_of = {host: nodes[name] for host, name in matches.nodes.items()}
-        wrong = wrong_machines(self._hosts, node_of, self._cluster.api.server)
+        wrong = wrong_machines(everyone, node_of, on_record, self._cluster.api.server)
         plans = []
-        for host in hosts:
+        for host in (host for host in everyone if host.name in scope):
             if host.name in wrong:
                 plans.append(NodePlan(host, findings=[wrong[host.name]]))
             elif host.name in node_of:
-                plans.append(plan_node(host, node_of[host.name], self._mindcluster))
+                plans.append(self._plan_node(host, node_of[host.name]))
             elif host.retired and host.name in matches.absent:
                 plans.append(NodePlan(host))
             else:
@@ -48,22 +48,34 @@ class Planner:
         self._respect_pods(plans)
         return plans
 
+    def from_records(self, scope: Collection[str]) -> list[NodePlan]:
+        """Return a plan, with no regard to pods, for each host in `scope` whose hardware is on record."""
+        nodes, (hosts, matches, _on_record) = self._match(scope)
+        recalled = (host for host in hosts if host.is_recalled and host.name in scope)
+        return [self._plan_node(host, nodes[matches.nodes[host.name]]) for host in recalled]
+
     def plan_again(self, host: Host, node_name: str) -> NodePlan:
-        plan = plan_node(host, self._cluster.node(node_name), self._mindcluster)
+        plan = self._plan_node(host, self._cluster.node(node_name))
         self._respect_pods([plan])
         return plan
 
-    def _match(self, hosts: Sequence[Host]) -> tuple[dict[str, Node], Matches]:
+    def _plan_node(self, host: Host, node: Node) -> NodePlan:
+        return plan_node(host, node, self._mindcluster if _follows_mindcluster(host) else MindCluster())
+
+    @cached_property
+    def _mindcluster(self) -> MindCluster:
+        return self._cluster.mindcluster()
+
+    def _match(self, scope: Collection[str]) -> tuple[dict[str, Node], Recalled]:
         """Read whole Nodes only if their addresses or their status can change the outcome."""
-        whole = any(map(_has_address, hosts)) or any(host.machine_ids for host in self._hosts)
+        hosts = [host for host in self._hosts if host.name in scope]
+        whole = any(map(_has_address, hosts)) or any(host.machine_ids or host.route for host in self._hosts)
         whole |= self._with_status or any(host.site_values.taints for host in hosts)
         while True:
             nodes = self._cluster.nodes(whole)
-            matches = match_nodes(
-                (host.identity for host in self._hosts), {name: node.aliases for name, node in nodes.items()}
-            )
-            if whole or all(_metadata_suffices(nodes.get(matches.nodes.get(host.name, ""))) for host in hosts):
-                return nodes, matches
+            recalled = recall(self._hosts, nodes)
+            if whole or all(_metadata_suffices(nodes.get(recalled.matches.nodes.get(host.name, ""))) for host in hosts):
+                return nodes, recalled
             whole = True
 
     def _respect_pods(self, plans: Sequence[NodePlan]) -> None:
@@ -84,5 +96,8 @@ def _has_address(host: Host) -> bool:
 def _follows_mindcluster(host: Host) -> bool:
     """Whether its labels depend on what is deployed."""
     groups = [host.declared] if host.declared else host.npu["products"] if host.npu else []
-    tables_differ = any(len(agreed_labels((group,), tuple(TABLES))) < len(PRODUCT_KEYS) for group in groups)
-    return bool(host.worker) and (host.noded is None or (host.table is None and tables_differ))
+    return bool(host.worker) and (host.noded is None or (host.table is None and any(map(_tables_differ, groups))))
+
+
+def _tables_differ(group: str) -> bool:
+    return len(agreed_labels((group,), tuple(TABLES))) < len(PRODUCT_KEYS)

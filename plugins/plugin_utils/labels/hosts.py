@@ -11,12 +11,13 @@ from ...module_utils.errors import NpuopsError
 from .. import inventory
 from ..action import HostAction
 from ..settings import plain, role_settings
+from .hardware_record import digest
 from .mindcluster import table_for
 from .model import Host
 from .site_values import SiteValues, declared_values
 
 ROLE = "worker_labels"
-# Where the role's tasks register npu_detect's result.
+# Where the role's tasks register npu_probe's result.
 _PROBE = "__worker_labels_probe"
 _PER_HOST = (
     "worker_labels_detect",
@@ -32,14 +33,18 @@ _PROBE_OPTIONS = {
     "sysfs_root": "worker_labels_sysfs_root",
     "timeout": "worker_labels_npu_smi_timeout",
 }
+_PROBING = (*_PROBE_OPTIONS.values(), "worker_labels_force_probe")
+_ADDRESS = ("ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_port")
 
 
-def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> list[Host]:
+def read_hosts(action: HostAction, groups: inventory.Groups | None = None, with_probes: bool = True) -> list[Host]:
     """Every master and worker, whatever --limit says: a host outside it may still claim the same Node."""
     groups = groups or action.task_vars["groups"]
     inventory.check_inventory(groups)
     masters, workers = inventory.masters(groups), inventory.workers(groups)
     is_master, is_worker, declared = set(masters), set(workers), inventory.declared_products(groups)
+    # A master's host name may lead to its Node, and without a kubeconfig we log in to it anyway.
+    always_probed = {*workers, *([] if action.variable("npuops_kubeconfig") else masters)} - declared.keys()
 
     here = action.task_vars["inventory_hostname"]
     probed_from_here = _probes(here, action.variables_of(here))
@@ -48,11 +53,12 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> li
     for name in dict.fromkeys(masters + workers):
         variables = action.variables_of(name)
         settings = _settings(name, variables)
-        probe = probed_from_here.get(name) or _probes(name, variables).get(name)
-        npu = plain(probe["ansible_facts"]["npu"]) if probe and "npu" in probe.get("ansible_facts", ()) else None
+        probe = (probed_from_here.get(name) or _probes(name, variables).get(name)) if with_probes else None
+        npu = plain(probe["npu"]) if probe and "npu" in probe else None
         retired = settings["worker_labels_state"] == "absent"
         works = name in is_worker and not retired
-        wants_probe = works and (name not in declared or settings["worker_labels_detect"])
+        wants_probe = not retired and (settings["worker_labels_detect"] or name in always_probed)
+        probing = _settings(name, variables, _PROBING) if wants_probe else {}
         hosts.append(
             Host(
                 identity=inventory.identify(name, variables, npu and npu["host_name"]),
@@ -60,8 +66,12 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> li
                 worker=works if workers else None,
                 declared=declared.get(name),
                 npu=npu,
-                probe_failure=_why_no_facts(probe) if npu is None and (probe or wants_probe) else None,
+                probe_failure=_why_no_facts(probe) if npu is None and (probe or (works and wants_probe)) else None,
                 machine_ids=plain(probe.get("machine_ids")) if probe else None,
+                probed=probe is not None,
+                probe_options=probing.get("probe_options"),
+                route=route_of(name, variables, probing["probe_options"]) if works and wants_probe else None,
+                force_probe=probing.get("worker_labels_force_probe", False),
                 noded=_noded(name, settings["worker_labels_noded"]),
                 table=_table(name, settings["npuops_mindcluster_version"]),
                 force=settings["worker_labels_force"],
@@ -72,19 +82,10 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None) -> li
     return hosts
 
 
-def probes(action: HostAction, groups: inventory.Groups) -> list[dict[str, Any]]:
-    """Return the hosts of these groups whose hardware must be read, each with its options for npu_detect."""
-    workers, declared = inventory.workers(groups), inventory.declared_products(groups)
-    # A master's host name may lead to its Node, and without a kubeconfig we log in to it anyway.
-    always = {*workers, *([] if action.variable("npuops_kubeconfig") else inventory.masters(groups))} - declared.keys()
-    chosen = []
-    for name in dict.fromkeys(inventory.masters(groups) + workers):
-        variables = action.variables_of(name)
-        own = _settings(name, variables)
-        if own["worker_labels_state"] == "present" and (own["worker_labels_detect"] or name in always):
-            settings = _settings(name, variables, _PROBE_OPTIONS.values())
-            chosen.append({"host": name, **{option: settings[one] for option, one in _PROBE_OPTIONS.items()}})
-    return chosen
+def route_of(host: str, variables: Mapping[str, Any], options: Mapping[str, Any]) -> str:
+    """Return a digest of what leads a probe to the hardware. SSH's options are left out: they differ by user."""
+    address = [str(inventory.host_variable(variables, host, name)) for name in _ADDRESS]
+    return digest(host, address, options["npu_smi"], options["sysfs_root"])
 
 
 def _settings(host: str, variables: Mapping[str, Any], names: Collection[str] = _PER_HOST) -> Mapping[str, Any]:
@@ -98,8 +99,9 @@ def _settings(host: str, variables: Mapping[str, Any], names: Collection[str] = 
 @cache
 def _validated(given: str) -> Mapping[str, Any]:
     settings = role_settings(ROLE, json.loads(given), lambda value: value)
-    site_values = declared_values(settings["worker_labels_extra"], settings["worker_labels_taints"])
-    return {**settings, "site_values": site_values}
+    site_values = declared_values(settings["worker_labels_extra"] or {}, settings["worker_labels_taints"] or [])
+    probe_options = {option: settings[name] for option, name in _PROBE_OPTIONS.items()}
+    return {**settings, "site_values": site_values, "probe_options": probe_options}
 
 
 def _probes(host: str, variables: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
@@ -112,13 +114,13 @@ def _probes(host: str, variables: Mapping[str, Any]) -> dict[str, Mapping[str, A
 
 def _why_no_facts(probe: Mapping[str, Any] | None) -> str:
     if probe is None:
-        return "the host was unreachable or had failed before its hardware was read"
+        return "the host had failed before its hardware was read, or its Node changed during this run"
     if probe.get("unreachable"):
         return "the host is unreachable"
     if fault := probe.get("python_fault"):
-        return f"npu_detect cannot run on it ({fault})"
+        return f"the probe cannot run on it ({fault})"
     output = " ".join(str(probe.get(key) or "") for key in ("msg", "module_stdout", "module_stderr"))
-    return f"npu_detect failed on it ({' '.join(output.split())[:300]})"
+    return f"the probe failed on it ({' '.join(output.split())[:300]})"
 
 
 def _noded(host: str, value: object) -> bool | None:

@@ -11,6 +11,8 @@ from .status import Status
 
 # A label's new value, or None to remove it.
 Changes = dict[str, str | None]
+# The annotation that holds a Node's last probe.
+HARDWARE = "npuops.cluster/hardware"
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,10 +22,17 @@ class Host:
     master: bool | None = False
     worker: bool | None = True
     declared: str | None = None
-    # The `npu` fact from this run, or why there is none although it was wanted.
+    # Its hardware, from this run's probe or its Node's record, or why that is unknown although it was wanted.
     npu: Mapping[str, Any] | None = None
     probe_failure: str | None = None
     machine_ids: Mapping[str, str] | None = None
+    # Whether this run tried to probe it.
+    probed: bool = False
+    # The options of npu_probe. None where its hardware is not wanted.
+    probe_options: Mapping[str, Any] | None = None
+    # A digest of how a probe reaches it. None where no record is read or written.
+    route: str | None = None
+    force_probe: bool = False
     # None follows the cluster.
     noded: bool | None = None
     table: str | None = None
@@ -35,6 +44,10 @@ class Host:
     @property
     def name(self) -> str:
         return self.identity.host
+
+    @property
+    def is_recalled(self) -> bool:
+        return self.npu is not None and not self.probed
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +61,7 @@ class Node:
     status: Status = field(default_factory=Status)
     taints: Sequence[Mapping[str, str]] = ()
     recorded: SiteValues | None = field(default_factory=SiteValues)
+    hardware: str | None = None
 
     @property
     def taint_values(self) -> dict[str, str]:
@@ -59,6 +73,7 @@ class Node:
         metadata = node["metadata"]
         # Thousands of Nodes have much the same labels.
         labels = {intern(key): intern(value) for key, value in (metadata.get("labels") or {}).items()}
+        annotations = metadata.get("annotations") or {}
         status = node.get("status", {})
         reported = status.get("nodeInfo", {})
         return cls(
@@ -69,7 +84,8 @@ class Node:
             version=metadata["resourceVersion"],
             status=Status.of(status),
             taints=node.get("spec", {}).get("taints") or (),
-            recorded=read_record((metadata.get("annotations") or {}).get(RECORD)),
+            recorded=read_record(annotations.get(RECORD)),
+            hardware=annotations.get(HARDWARE),
         )
 
 
@@ -94,6 +110,7 @@ class NodePlan:
     taint_changes: Changes = field(default_factory=dict)
     # The site's values that are ours or are about to be. None if the plan leaves them, and their record, alone.
     ours: SiteValues | None = None
+    hardware_change: Changes = field(default_factory=dict)
 
     @property
     def record(self) -> SiteValues | None:
@@ -110,6 +127,10 @@ class NodePlan:
 
     @property
     def needs_patch(self) -> bool:
+        return self.relabels or bool(self.hardware_change)
+
+    @property
+    def relabels(self) -> bool:
         is_recorded = self.node is None or self.record in (None, self.node.recorded)
         return bool(self.changes or self.taint_changes) or not is_recorded
 

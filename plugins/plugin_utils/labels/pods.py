@@ -9,13 +9,14 @@ from ..kube.api import Json
 from ..kube.selectors import any_term_holds, node_terms, tolerates
 from .mindcluster import device_plugin_images
 from .model import Finding, Node, NodePlan, changed
+from .sharing import shared
 from .site_values import taint_object
 
 # The device plugin reads this label once, when it starts.
 _READ_AT_START = "server-usage"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Pod:
     name: str
     node_selector: Mapping[str, str]
@@ -32,11 +33,11 @@ class Pod:
         metadata, spec = pod["metadata"], pod["spec"]
         return cls(
             f"{metadata['namespace']}/{metadata['name']}",
-            spec.get("nodeSelector", {}),
-            node_terms(spec),
+            shared(spec.get("nodeSelector", {})),
+            shared(node_terms(spec)),
             bool(device_plugin_images(metadata["name"], spec)),
             # One with a time limit only delays the eviction.
-            [one for one in spec.get("tolerations", ()) if "tolerationSeconds" not in one],
+            shared([one for one in spec.get("tolerations", ()) if "tolerationSeconds" not in one]),
             next((owner["kind"] for owner in metadata.get("ownerReferences", ())), None),
             any(
                 name.startswith("huawei.com/")

@@ -1,13 +1,15 @@
 """Check that the Nodes are the probed hosts, and not other machines with the same names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ..inventory import some
 from ..kube.machines import is_same_machine
 from .model import Finding, Host, Node
 
 
-def wrong_machines(hosts: Sequence[Host], node_of: Mapping[str, Node], server: str) -> dict[str, Finding]:
+def wrong_machines(
+    hosts: Sequence[Host], node_of: Mapping[str, Node], on_record: Collection[str], server: str
+) -> dict[str, Finding]:
     """Return a finding for each host whose Node must not be labelled. In another cluster, that is every host."""
     same = {
         host.name: is_same_machine(host.machine_ids, node_of[host.name].status.machine)
@@ -15,7 +17,9 @@ def wrong_machines(hosts: Sequence[Host], node_of: Mapping[str, Node], server: s
         if host.machine_ids and host.name in node_of
     }
     others = [name for name, answer in same.items() if answer is False]
-    if others and not any(same.values()):
+    # Records speak for the hosts that were not probed, unless a probe contradicts one.
+    records_agree = bool(on_record) and not any(name in on_record for name in others)
+    if others and not any(same.values()) and not records_agree:
         message = (
             f"not labelled, because {server} seems to be another cluster: its Nodes for {some(others, 3)} are "
             "other machines (their boot IDs differ). Check npuops_kubeconfig and the hosts' addresses. "

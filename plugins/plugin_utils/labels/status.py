@@ -45,5 +45,4 @@ class Status(NamedTuple):
 
 
 def _whole_chips(resources: Mapping[str, str] | None) -> dict[str, int]:
-    counts = {name: amount(name, count) for name, count in (resources or {}).items() if _WHOLE_CHIPS.fullmatch(name)}
-    return {name: count for name, count in counts.items() if count}
+    return {name: amount(name, count) for name, count in (resources or {}).items() if _WHOLE_CHIPS.fullmatch(name)}

@@ -1,7 +1,7 @@
 """The plans as a summary and a diff that stay short on any fleet, and as data that leaves nothing out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ...module_utils.text import table
@@ -16,7 +16,7 @@ def changes(plans: Sequence[NodePlan]) -> list[dict[str, Any]]:
     """Nodes that change alike, as one entry; the rarest first, since those are the ones to read."""
     alike = defaultdict(list)
     for plan in plans:
-        if plan.node and plan.needs_patch:
+        if plan.node and plan.relabels:
             steps = tuple((key, plan.present.get(key), value) for key, value in sorted(plan.changes.items()))
             taints = sorted(plan.taint_changes.items())
             steps += tuple((f"taint {name}", plan.node.taint_values.get(name), value) for name, value in taints)
@@ -58,8 +58,9 @@ def problems(plans: Sequence[NodePlan]) -> list[str]:
 
 def report(plans: Sequence[NodePlan], check_mode: bool) -> list[str]:
     matched = [plan for plan in plans if plan.node]
-    changing = [plan for plan in matched if plan.needs_patch]
+    changing = [plan for plan in matched if plan.relabels]
     lines = [f"Labels {'would change' if check_mode else 'changed'} on {len(changing)} of {len(matched)} Nodes."]
+    lines += _about_records(matched, check_mode)
     fleet = Counter((_product(plan), _selector(plan.after)) for plan in matched if plan.host.worker)
     if fleet:
         rows = [(product, count, selector) for (product, selector), count in sorted(fleet.items())]
@@ -72,6 +73,13 @@ def report(plans: Sequence[NodePlan], check_mode: bool) -> list[str]:
     if plugins:
         lines.append(f"Restart the device plugin, which reads server-usage only when it starts: {some(plugins, 20)}.")
     return lines + _lines({finding: hosts for finding, hosts in findings(plans).items() if not finding.fails}, 20)
+
+
+def _about_records(plans: Sequence[NodePlan], check_mode: bool) -> Iterator[str]:
+    if count := sum(bool(plan.hardware_change) for plan in plans):
+        yield f"The record of the hardware {'would change' if check_mode else 'changed'} on {count} Node(s)."
+    if count := sum(plan.host.is_recalled for plan in plans):
+        yield f"{count} unchanged worker(s) were not probed. To probe them, set worker_labels_force_probe=true."
 
 
 def _lines(found: Mapping[Finding, list[str]], most_hosts: int) -> list[str]:

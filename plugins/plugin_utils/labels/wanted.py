@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 
 from ...module_utils.npu.products import ACCELERATORS, ARM, TABLES, X86, Product
+from .hardware_record import record_change
 from .mindcluster import MindCluster
 from .model import Changes, Finding, Host, Node, NodePlan
 from .ownership import WORKER_ROLE, is_device_plugins, is_foreign
@@ -42,6 +43,7 @@ def plan_node(host: Host, node: Node, mindcluster: MindCluster) -> NodePlan:
         verdict = judge(host, node.architecture)
         plan.products, plan.findings = verdict.products, verdict.findings
         if verdict.conflict:
+            plan.hardware_change = record_change(host, node, is_conflict=True)
             return plan
         wanted |= {WORKER_ROLE: WORKER_LABELS[WORKER_ROLE], "host-arch": HOST_ARCH[node.architecture]}
         wanted |= _npu_labels(plan, verdict, mindcluster)
@@ -70,6 +72,7 @@ def plan_node(host: Host, node: Node, mindcluster: MindCluster) -> NodePlan:
             )
             plan.findings.append(Finding("kept", message))
     plan_site_values(plan, node)
+    plan.hardware_change = record_change(host, node)
     return plan
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ...module_utils.npu.products import PRODUCTS
 from ..inventory import some
 from ..labels.model import NodePlan
+from ..labels.status import Status
 from .report import DRIFT, FAULT, LEVELS, WARNING, Finding, Report, Worker
 
 NOT_READY_SHARE = 0.1
@@ -19,6 +20,11 @@ def add_workers(report: Report, plans: Sequence[NodePlan]) -> list[Finding]:
         findings += own
         if plan.host.worker:
             report.workers.append(worker(plan, own))
+    if count := sum(plan.host.is_recalled for plan in plans):
+        report.notes.append(
+            f"{count:,} unchanged worker(s) were not probed: the device plugin reports their chips' health, "
+            "and their product and driver are from the last probe."
+        )
     report.not_read += not_read(report.workers)
     return [*findings, *fleet_findings(report.workers)]
 
@@ -41,11 +47,14 @@ def node_findings(plan: NodePlan) -> Iterator[Finding]:
         yield Finding(level, subject, message[:1].upper() + message[1:], where)
     if plan.node and not plan.node.status.ready and not plan.host.retired:
         yield Finding(WARNING, "Node", "It is not Ready.", where)
-    if plan.host.worker and not plan.host.npu:
-        chips, unhealthy, missing = _chips(plan)
-        if unhealthy:
-            yield Finding(WARNING, "NPUs", f"The device plugin reports {unhealthy} of {chips} chips unhealthy.", where)
-        if missing:
+    if plan.host.worker and plan.node:
+        # What a probe finds is among the plan's findings.
+        npu, status = plan.host.npu, plan.node.status
+        if (unhealthy := status.chips - status.healthy_chips) > (npu["unhealthy_chips"] if npu else 0):
+            text = f"The device plugin reports {unhealthy} of {status.chips} chips unhealthy."
+            yield Finding(WARNING, "NPUs", text, where)
+        chips, _unhealthy, missing = _chips(plan)
+        if missing and not npu:
             yield Finding(WARNING, "NPUs", f"The device plugin reports {chips} chips, {missing} too few.", where)
 
 
@@ -81,13 +90,13 @@ def not_read(workers: Sequence[Worker]) -> Iterator[str]:
 
 
 def _chips(plan: NodePlan) -> tuple[int | None, int, int]:
-    """How many there are, are unhealthy and are missing: from the host if it was read, else from the device plugin."""
+    """How many there are, are unhealthy and are missing. A probe counts them, or else the device plugin."""
+    status = plan.node.status if plan.node else Status()
+    chips, unhealthy = status.chips, max(0, status.chips - status.healthy_chips)
     if npu := plan.host.npu:
-        chips = npu["chip_count"] or 0
-        unhealthy = sum(chip["health"] not in ("OK", None) for chip in npu["chips"])
-    elif plan.node and (chips := plan.node.status.chips):
-        unhealthy = max(0, chips - plan.node.status.healthy_chips)
-    else:
+        chips = npu["chip_count"]
+        unhealthy = min(chips, max(unhealthy, npu["unhealthy_chips"]))
+    elif not chips:
         return None, 0, 0
     expected = PRODUCTS[plan.host.declared].chips if plan.host.declared else None
     return chips, unhealthy, max(0, (expected or 0) - chips)

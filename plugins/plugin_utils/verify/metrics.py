@@ -44,6 +44,11 @@ def _metrics(report: Report) -> Iterator[tuple[str, str, Samples]]:
     yield "etcd_file_bytes", "The size of the member's file.", [(labels, one.size) for labels, one in members]
     yield "etcd_free_bytes", "What a defrag would free.", [(labels, one.reclaimable) for labels, one in members]
     yield "etcd_quota_bytes", "The member's quota.", [(labels, one.quota) for labels, one in members]
+    if backup := report.backup:
+        yield "etcd_backup_found", "1 if etcd_backup_dir has a backup.", [({}, backup.taken is not None)]
+        taken = datetime.fromisoformat(backup.taken).timestamp() if backup.taken else None
+        yield "etcd_backup_timestamp_seconds", "When the newest backup was taken.", [({}, taken)]
+        yield "etcd_backup_age_seconds", "Its age when the report was made.", [({}, backup.age_seconds)]
 
     rejected: Samples = [({"node": budget.name}, budget.rejected) for budget in report.masters]
     yield "apiserver_rejected_requests", "Requests rejected for load since the server started.", rejected

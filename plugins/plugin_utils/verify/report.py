@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 # Something does not work, or could not be read; it differs from the plan; it may not be enough.
 FAULT, DRIFT, WARNING = LEVELS = ("fault", "drift", "warning")
+TIME = "%Y-%m-%dT%H:%M:%SZ"
 _VERDICTS = {FAULT: "Not healthy", DRIFT: "Not as planned", WARNING: "As planned, with warnings", None: "As planned"}
 
 
@@ -59,6 +60,16 @@ class Member:
 
 
 @dataclass(frozen=True)
+class Backup:
+    """The newest backup of etcd in a directory. The rest is None if none was found."""
+
+    directory: str
+    path: str | None = None
+    taken: str | None = None
+    age_seconds: int | None = None
+
+
+@dataclass(frozen=True)
 class Worker:
     """`chips` is None where neither the host nor the device plugin was heard from."""
 
@@ -99,6 +110,8 @@ class Report:
     not_read: list[str] = field(default_factory=list)
     masters: list[Budget] = field(default_factory=list)
     etcd: list[Member] = field(default_factory=list)
+    # None where etcd_backup_dir is not set.
+    backup: Backup | None = None
     workers: list[Worker] = field(default_factory=list)
     plan: list[Setting] = field(default_factory=list)
 

@@ -21,7 +21,7 @@ def render_text(report: Report) -> str:
         (words.ETCD_HEADER, [words.etcd_row(member) for member in report.etcd]),
         (words.FLEET_HEADER, [words.fleet_row(*entry) for entry in report.fleet.items()]),
     )
-    lines = [*report.notes, f"{report.verdict}: {words.tally(report)}.", *words.not_read(report)]
+    lines = [*words.backup(report), *report.notes, f"{report.verdict}: {words.tally(report)}.", *words.not_read(report)]
     lines += map(_line, report.findings[:_MOST_FINDINGS])
     if len(report.findings) > _MOST_FINDINGS:
         lines.append(f"The page and the JSON file have {len(report.findings) - _MOST_FINDINGS:,} more.")

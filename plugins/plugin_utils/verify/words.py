@@ -65,6 +65,17 @@ def about(report: Report) -> str:
     return " · ".join(filter(None, (report.server, size, report.generated.replace("T", " ").replace("Z", " UTC"))))
 
 
+def backup(report: Report) -> list[str]:
+    if report.backup is None or report.backup.age_seconds is None:
+        return []
+    return [f"The newest backup of etcd is {duration(report.backup.age_seconds)} old: {report.backup.path}"]
+
+
+def duration(seconds: int) -> str:
+    units = (("days", 86400), ("hours", 3600), ("minutes", 60))
+    return next((f"{seconds // size:,} {unit}" for unit, size in units if seconds >= 2 * size), "under 2 minutes")
+
+
 def not_read(report: Report) -> list[str]:
     return [f"Not read: {'; '.join(report.not_read)}."] if report.not_read else []
 

@@ -22,6 +22,10 @@ argument_specs:
         description: Check declared products against the hardware. With V(false) no such host is contacted.
         type: bool
         default: true
+      worker_labels_force_probe:
+        description: Probe a worker even if its Node shows no change since the last probe.
+        type: bool
+        default: false
       worker_labels_noded:
         description:
           - V(true) sets C(nodeDEnable=on) and V(false) removes it.
@@ -35,14 +39,12 @@ argument_specs:
       worker_labels_extra:
         description: Your own labels, such as rack and pool. One that this role set is removed when it is no longer here.
         type: dict
-        default: {}
       worker_labels_taints:
         description:
           - Your own taints, each as C(key=value:Effect). One that this role set is removed when it is no longer here.
           - A C(NoExecute) taint that would evict a pod is refused.
         type: list
         elements: str
-        default: []
       worker_labels_state:
         description: V(absent) retires a worker. It removes the labels and taints that this role sets, and contacts no such host.
         type: str

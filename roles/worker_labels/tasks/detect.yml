@@ -1,7 +1,7 @@
 ---
 # A host that fails here is reported with the others, and must stay in the run for its Node to be labelled.
 - name: Read the NPUs
-  npuops.cluster.npu_detect:
+  npuops.cluster.npu_probe:
     npu_smi: "{{ worker_labels_npu_smi }}"
     sysfs_root: "{{ worker_labels_sysfs_root }}"
     timeout: "{{ worker_labels_npu_smi_timeout }}"

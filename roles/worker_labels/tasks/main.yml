@@ -3,15 +3,16 @@
 # and a play with no cluster host reads every worker's.
 - name: Choose the hosts to read
   npuops.cluster.probe_plan:
+  run_once: true # noqa: run-once[task] It runs once in any case; this gives every host the result.
   register: __worker_labels_plan
   tags: worker_labels
 
 - name: Read the NPUs
-  npuops.cluster.npu_detect:
+  npuops.cluster.npu_probe:
     npu_smi: "{{ item.npu_smi }}"
     sysfs_root: "{{ item.sysfs_root }}"
     timeout: "{{ item.timeout }}"
-  loop: "{{ __worker_labels_plan.probes | default([]) }}"
+  loop: "{{ __worker_labels_plan.readers[inventory_hostname] | default([]) }}"
   loop_control:
     label: "{{ item.host }}"
   delegate_to: "{{ item.host }}"

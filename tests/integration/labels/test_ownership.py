@@ -1,14 +1,12 @@
 """Labels that are not ours stay, and so do Nodes that are not our hosts."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from tests.lab.labels import ANY_WORKER, MASTER, worker
+from tests.lab.labels import ANY_WORKER, MASTER, THIS_BOOT, worker
 from tests.lab.npus import HARDWARE
 
 KUBEKEY = {"node-role.kubernetes.io/worker": ""}
 GPU = {"accelerator": "nvidia-tesla-t4"}
-THIS_BOOT = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def test_foreign_values_stay_and_only_a_blocked_label_is_a_conflict(fleet):

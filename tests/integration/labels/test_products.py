@@ -123,7 +123,7 @@ def test_bad_hosts_are_listed_and_hold_up_nobody(fleet, tmp_path):
         "away-undeclared: its product is unknown, because the host is unreachable",
         "other-chip: conflict: it is declared as atlas_800t_a2, but its 4 310P chips fit atlas_310p",
         "other-arch: conflict: it is declared as atlas_800t_a2, but its Node is amd64",
-        f"old: its product is unknown, because npu_detect cannot run on it (Its {old_python} is Python {OLD}",
+        f"old: its product is unknown, because the probe cannot run on it (Its {old_python} is Python {OLD}",
         "hanging: taken as declared, but unverified: `npu-smi info` hung",
         "lost-four: the driver has lost 4 of the 8 chips",
     ):

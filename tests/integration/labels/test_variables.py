@@ -20,7 +20,9 @@ def test_a_fact_cache_hides_no_problem_from_a_later_run(fleet):
     cache = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": str(fleet.folder / "facts")}
     controller = ansible.Controller(env=cache)
     fleet.add("npu1", "atlas_310p", hardware="atlas_310p")
-    controller.playbook("site.yml", "--tags=worker_labels", inventory=fleet.inventory).succeeded()
+    facts = {"hosts": "all", "gather_facts": False, "tasks": [{"npuops.cluster.npu_detect": {}}]}
+    plays = [facts, {"ansible.builtin.import_playbook": "npuops.cluster.site"}]
+    controller.playbook(plays, "--tags=worker_labels,untagged", inventory=fleet.inventory).succeeded()
     assert list((fleet.folder / "facts").iterdir())
     # In the same group, so that the work runs on the same host as before.
     fleet.add("npu2", "atlas_310p", hardware="atlas_310p", registered=False)

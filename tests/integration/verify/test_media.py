@@ -1,7 +1,12 @@
 """The page in a real browser: on a large fleet, on a phone, in dark colours and on paper."""
 
+from dataclasses import replace
+from itertools import combinations
+from math import dist
+
 import pytest
 from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.page import render_page
+from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.report import Budget, Setting, Usage
 
 from tests.lab import browser
 from tests.unit.verify.reports import full_report
@@ -35,10 +40,19 @@ CONTRAST = """(() => {
     .map(ratio => Math.max(ratio, 1 / ratio));
   return {lowest: Math.min(...ratios), page: light(behind(page.body))};
 })()"""
+BROKEN_NUMBERS = """[...page.querySelectorAll('td')].map(cell => cell.firstChild).filter(text => text?.data)
+  .flatMap(text => [...text.data.matchAll(/\\d[\\d.]*\\w*/g)].filter(number => {
+    const range = page.createRange();
+    range.setStart(text, number.index);
+    range.setEnd(text, number.index + number[0].length);
+    return range.getClientRects().length > 1;
+  }).map(number => number[0]))"""
+COLOURS = """['.bar i', '.key'].map(kind => [...page.querySelector('.cards').querySelectorAll(kind)]
+  .map(one => page.defaultView.getComputedStyle(one).backgroundColor.match(/\\d+/g).map(Number)))"""
 
 
-def page_of(count, folder):
-    (folder / "verify.html").write_text(render_page(full_report(count)))
+def page_of(count, folder, **parts):
+    (folder / "verify.html").write_text(render_page(replace(full_report(count), **parts)))
     return folder / "verify.html"
 
 
@@ -69,3 +83,23 @@ def test_a_print_has_the_end_of_every_list(tmp_path):
     text = " ".join(browser.printed_text(page_of(100, tmp_path)).split())
     ends = ["Trouble number 29.", "far199", "npu-00099", "Reason number 39.", "Defrag frees", "Throttled"]
     assert [end for end in ends if end not in text] == []
+
+
+@pytest.mark.parametrize("width", [360, 700, 1600])
+def test_no_number_breaks_in_the_middle_and_a_long_value_still_fits(tmp_path, width):
+    reason = "The vendor's value for this size, which leaves room for the burst after a fault. " * 4
+    plan = [
+        Setting("etcd", "master1", "--quota-backend-bytes", "2147483648", "8589934592", reason),
+        Setting("kube-apiserver", "master1", "requests.memory", "10000Mi", "20000Mi", reason),
+        Setting("kube-apiserver", "master1", "--tls-cipher-suites", "TLS_ECDHE," * 30, "TLS_ECDHE," * 30, reason),
+    ]
+    page = page_of(3, tmp_path, plan=plan)
+    assert browser.evaluate(page, f"[{BROKEN_NUMBERS}, {OFF_THE_SCREEN}.cut]", width) == [[], []]
+
+
+def test_nine_components_and_the_other_pods_have_colours_that_differ(tmp_path):
+    usages = [Usage(f"component{number}", 1000, 1000, 0.1, None, 0, 0) for number in range(9)]
+    bar, keys = browser.evaluate(page_of(3, tmp_path, masters=[Budget("m1", 96000, 300, usages)]), COLOURS)
+    assert bar == keys
+    assert [len(colour) for colour in bar] == [3] * 10  # a transparent one has four parts
+    assert min(dist(*pair) for pair in combinations(bar, 2)) > 70

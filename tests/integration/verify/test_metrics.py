@@ -52,6 +52,7 @@ def test_the_rules_fire_on_a_report(promtool, tmp_path):
         "NpuopsFault": {"level": "fault"},
         "NpuopsEtcdNearQuota": {"member": "npu"},
         "NpuopsChipsLost": {"product": "atlas_800t_a2"},
+        "NpuopsBackupOld": {},
     }
 
     def expected(name):

@@ -1,8 +1,10 @@
 """verify.yml against a real API server with no hosts behind it, and its page in a real browser."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
+from ansible_collections.npuops.cluster.plugins.plugin_utils.backup.catalogue import Backup
 
 from tests.lab import ansible, browser, labels
 from tests.lab.apiserver import ApiServer, free_port, node
@@ -55,6 +57,28 @@ def test_a_cluster_as_planned_passes(server, tmp_path):
     assert "As planned: nothing needs attention" in run.succeeded().text
     assert str(tmp_path / "verify.html") in run.output
     assert [worker["chips"] for worker in report["workers"]] == [8, 8, 8, 16]
+    assert report["backup"] is None
+    assert "backup" not in (tmp_path / "verify.prom").read_text()
+
+
+def test_the_newest_backups_age_is_shown_and_none_is_a_warning(server, tmp_path):
+    inventory, folder = fleet(server, 4), tmp_path / "backups"
+    run, report = verify(server, inventory, tmp_path, etcd_backup_dir=folder)
+    assert f"WARNING backups: {folder} has no backup of etcd" in run.succeeded().text
+    assert report["backup"] == {"directory": str(folder), "path": None, "taken": None, "age_seconds": None}
+    assert "npuops_etcd_backup_found 0.0" in (tmp_path / "verify.prom").read_text()
+
+    folder.mkdir()
+    old, newest = (Backup.named(folder, "ab", datetime.now(UTC) - timedelta(hours=hours)) for hours in (90, 30.1))
+    for path in (old.path, old.record, newest.path, newest.record):
+        path.touch()
+    run, report = verify(server, inventory, tmp_path, etcd_backup_dir=folder)
+    said = f"The newest backup of etcd is 30 hours old: {newest.path}"
+    assert said in run.succeeded().text
+    assert said in browser.evaluate(tmp_path / "verify.html", "page.body.innerText")
+    assert (report["findings"], report["backup"]["age_seconds"] // 3600) == ([], 30)
+    taken = float(int(newest.taken.timestamp()))
+    assert f"npuops_etcd_backup_timestamp_seconds {taken}" in (tmp_path / "verify.prom").read_text()
 
 
 @pytest.mark.parametrize("count", [4, 1250])

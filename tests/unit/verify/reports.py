@@ -1,6 +1,7 @@
 """A report with something in every part."""
 
 from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.report import (
+    Backup,
     Budget,
     Finding,
     Member,
@@ -37,6 +38,7 @@ def full_report(count, name="npu"):
         not_read=["the chips of 1 worker"],
         masters=[Budget(name, 96000, 300, usages, 1000, 3)],
         etcd=[Member(name, "healthy", True, "3.5.16", 7 * GI, GI, 8 * GI), Member("m2", "down", False, *[None] * 4)],
+        backup=Backup("/backups", f"/backups/{name}.db", "1969-12-01T10:00:00Z", 3 * 86400),
         workers=workers,
         plan=[
             Setting("etcd", name, "--quota-backend-bytes", None, "8589934592", f"Reason number {n}.") for n in range(40)
