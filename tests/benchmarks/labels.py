@@ -1,9 +1,8 @@
-"""Labelling beside kubernetes.core.k8s and kubectl, its growth, and detection's cost over SSH.
+"""Labelling beside kubernetes.core.k8s and kubectl, and its growth. Detection is off, as the peers have none.
 
-python -m tests.benchmarks.labels [peers] [scale] [detection]
+python -m tests.benchmarks.labels [peers] [scale]
 """
 
-import io
 import json
 import os
 import statistics
@@ -12,15 +11,12 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import redirect_stdout
 from importlib.metadata import version
 
 from plugins.module_utils.text import table
 from tests.lab import ansible, downloads
 from tests.lab.apiserver import ApiServer, node
-from tests.lab.cluster import Lab
 from tests.lab.labels import node_writes, worker
-from tests.lab.spec import Machine, Spec
 
 FLEET = 1250
 PRODUCT = "atlas_800t_a2"
@@ -29,7 +25,6 @@ REPEATS = 3
 # A peer that needs longer is stopped, since it can no longer be the best.
 PATIENCE = 30
 PEER_PACKAGES = ("ansible==12.2.0", f"ansible-core=={version('ansible-core')}", "kubernetes==34.1.0")
-PROBED_HOSTS = 30
 
 
 class Fleet:
@@ -156,36 +151,7 @@ def scale():
     print(table(("Nodes", "First run", "Nothing to change", "Writes then", "Largest process"), rows))
 
 
-def detection():
-    """One lab worker under many names, one at a time, with sudo and a kept-open SSH connection for all alike."""
-    tasks = {
-        "no task": {"ansible.builtin.meta": "noop"},
-        "ping": {"ansible.builtin.ping": {}},
-        "npu_detect": {"npuops.cluster.npu_detect": {}},
-        "the role's task": {
-            "ansible.builtin.import_role": {"name": "npuops.cluster.worker_labels", "tasks_from": "detect"}
-        },
-    }
-    seconds = {name: [] for name in tasks}
-    with Lab(Spec(workers=(Machine("worker1", PRODUCT),))) as lab:
-        hosts = {f"npu{number}": {"ansible_host": lab.workers[0].address} for number in range(PROBED_HOSTS)}
-        inventory = {"all": {"vars": lab.inventory()["all"]["vars"], "hosts": hosts}}
-        for _round in range(REPEATS):
-            for name, task in tasks.items():
-                play = {"hosts": "all", "gather_facts": False, "become": True, "tasks": [task]}
-                began = time.monotonic()
-                with redirect_stdout(io.StringIO()):
-                    run = lab.ansible.playbook([play], "--forks=1", inventory=inventory).succeeded()
-                seconds[name].append(time.monotonic() - began)
-                if any(counts["ignored"] for counts in run.recap.values()):
-                    raise RuntimeError(run.output)
-    start_up = statistics.median(seconds.pop("no task"))
-    each = {name: (statistics.median(times) - start_up) / PROBED_HOSTS for name, times in seconds.items()}
-    rows = [(name, f"{cost * 1000:.0f} ms", f"{cost / each['ping']:.2f}x") for name, cost in each.items()]
-    print(table((f"Over SSH, median of {REPEATS}", "Per host", "Against ping"), rows))
-
-
 if __name__ == "__main__":
-    parts = {"peers": peers, "scale": scale, "detection": detection}
+    parts = {"peers": peers, "scale": scale}
     for part in sys.argv[1:] or parts:
         parts[part]()
