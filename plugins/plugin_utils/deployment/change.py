@@ -61,7 +61,8 @@ class Change:
         # Kubernetes then keeps the old pod until the new one is proven, even if this run is killed.
         surge, unavailable = ("100%", 0) if order is Order.BESIDE else (0, 1)
         strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
-        return Pace(strategy, max(own.min_ready, self.watch.stable_seconds))
+        most = self.deployment.body["spec"]["progressDeadlineSeconds"] - 1  # the API takes no more
+        return Pace(strategy, max(own.min_ready, min(self.watch.stable_seconds, most)))
 
 
 Step = tuple[Change, Order]

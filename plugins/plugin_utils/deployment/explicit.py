@@ -33,7 +33,7 @@ def check_explicit_flags(deployment: Deployment, flags: Mapping[str, str | None]
                 "Leave it out, and change it together with the Service.",
             )
         if value is not None and (advice := _mistake(row, name, value)):
-            raise NpuopsError(f"{variable} sets {name} to '{value}', and {deployment.name} would not start", advice)
+            raise NpuopsError(f"{variable} sets {name} to '{value}', which {deployment.name} cannot use", advice)
 
 
 def _mistake(row: DeploymentRow, name: str, value: str) -> str | None:

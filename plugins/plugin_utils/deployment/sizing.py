@@ -16,9 +16,9 @@ from ..sizing.speaker import cluster_settings
 from . import patches
 from .change import Change, Order, Watch
 from .coming import Coming, coming_of
-from .explicit import check_explicit_flags
 from .helm import helm_values
-from .model import ORIGINAL, UNPROVEN, Deployment, Setup, is_same
+from .model import ORIGINAL, UNPROVEN, Deployment, Setup
+from .planned import planned_setup
 from .resize import Outcome, Resize
 
 
@@ -112,20 +112,7 @@ class Sizing:
         deployment.record(UNPROVEN)  # one that cannot be read is refused before anything changes
         if self._plan is None:
             return deployment.reverted()
-        target = self._plan.target(deployment.component)
-        if target is None:
-            raise NpuopsError(f"{deployment.name} has appeared since the plan was made", "Run again.")
-        for value in target.values:
-            key = value.section, value.name
-            now = deployment.value(key)
-            if not any(is_same(key, now, expected) for expected in (value.present, value.planned)):
-                raise NpuopsError(
-                    f"{deployment.name} was not changed: its {value.label} is {now or 'unset'} now, "
-                    f"and was {value.present or 'unset'} when the plan was made",
-                    "Find out who changed it, and run again.",
-                )
-        check_explicit_flags(deployment, self._plan.cluster.deployments[deployment.component].overrides.flags)
-        return deployment.merged(target.resources, target.flags)
+        return planned_setup(deployment, self._plan)
 
     def _list_what_is_left(self, changes: list[Change]) -> None:
         for change in changes:

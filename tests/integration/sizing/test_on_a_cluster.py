@@ -75,16 +75,19 @@ def test_verify_passes_after_site(lab, tmp_path):
     assert {usage["name"]: (usage["request"], usage["limit"]) for usage in master["components"]} == {
         "kube-apiserver": (35000, None),
         "etcd": (20000, None),
+        "kube-controller-manager": (4000, None),
+        "kube-scheduler": (2000, None),
         SCHEDULER: (20000, 20000),
         CONTROLLERS: (2500, 2500),
     }
-    assert master["components"][0]["share"] == pytest.approx(35 / 77.8, abs=0.01)
+    shares = {usage["name"]: usage["share"] for usage in master["components"]}
+    assert shares["kube-apiserver"] == pytest.approx(35 / 83.5, abs=0.01)
     assert master["served"] > 0
     assert [member["quota"] for member in report["etcd"]] == [8 * 1024**3]
     assert all(worker["chips"] for worker in report["workers"])
     widths = "[...page.querySelector('.bar').children].map(part => part.offsetWidth / part.parentNode.offsetWidth)"
     drawn = browser.evaluate(tmp_path / "verify.html", widths)
-    assert drawn[:3] == pytest.approx([35 / 96, 20 / 96, 20 / 96], abs=0.005)
+    assert drawn[:6] == pytest.approx([usage["request"] / 96_000 for usage in master["components"]], abs=0.005)
     assert lab.api.get(f"{DEPLOYMENTS}/{SCHEDULER}")["spec"]["strategy"]["type"] == "RollingUpdate"
 
 
@@ -158,7 +161,7 @@ def test_a_volcano_that_cannot_be_placed_leaves_the_previous_spec_serving(lab):
         "nodeName": "master1",
         "priorityClassName": "system-node-critical",
         "terminationGracePeriodSeconds": 0,
-        "containers": [container | {"resources": {"requests": {"cpu": "30"}}}],
+        "containers": [container | {"resources": {"requests": {"cpu": "24"}}}],
     }
     with ThreadPoolExecutor() as pool:
         running = pool.submit(site, lab, "--tags=volcano_sizing", volcano_sizing_stable_seconds=1)
