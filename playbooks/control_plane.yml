@@ -1,6 +1,6 @@
 ---
 # The tags select the components, and one roll then takes them together: one outage for each master instead of two.
-- name: Change the control plane
+- name: "{{ __npuops_step_title | default('Change the control plane') }}"
   hosts: "{{ query('npuops.cluster.targets', 'control_plane') }}"
   gather_facts: false
   any_errors_fatal: true
@@ -20,6 +20,7 @@
     - name: Roll the selected components
       ansible.builtin.include_role:
         name: npuops.cluster.control_plane
+        tasks_from: "{{ __npuops_step | default('main') }}"
         apply: {tags: [always]}
       vars:
         control_plane_components: "{{ __npuops_components }}"

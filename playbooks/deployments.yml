@@ -7,15 +7,8 @@
   vars:
     __npuops_sizing_roles: "{{ __npuops_volcano | default([]) + __npuops_mindcluster | default([]) }}"
   tasks:
-    - name: Select volcano_sizing
-      ansible.builtin.set_fact:
-        __npuops_volcano: [volcano_sizing]
-      tags: [volcano_sizing]
-
-    - name: Select mindcluster_sizing
-      ansible.builtin.set_fact:
-        __npuops_mindcluster: [mindcluster_sizing]
-      tags: [mindcluster_sizing]
+    - name: Select the roles
+      ansible.builtin.import_tasks: tasks/select_deployments.yml
 
     - name: Roll out the selected Deployments
       npuops.cluster.deployment_sizing:

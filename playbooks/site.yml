@@ -1,28 +1,80 @@
 ---
 # The whole job. Each role's name is its tag. `--check --diff` shows what it would do.
-- name: Check the inventory and the variables
-  ansible.builtin.import_playbook: preflight.yml
-
-# First, so that a host that cannot run our modules is named before anything changes.
-- name: Read the hosts' hardware
-  ansible.builtin.import_playbook: detect.yml
-  vars: &summary_follows
+- name: Read, plan and check
+  ansible.builtin.import_playbook: preview.yml
+  vars: &run
+    __npuops_one_plan: true
     __npuops_summary_follows: true
 
-- name: Tune etcd and the API server
-  ansible.builtin.import_playbook: control_plane.yml
-  vars: *summary_follows
+- name: Stop before the first change if anything is refused
+  hosts: "{{ query('npuops.cluster.targets', 'reporter') }}"
+  gather_facts: false
+  vars: *run
+  tasks:
+    - name: Look for refusals, and compare with the saved plan
+      npuops.cluster.run_plan:
+        step: check
+      tags: [always]
 
-# Before Volcano, which runs only where the masters' label is.
-- name: Label the nodes
-  ansible.builtin.import_playbook: label.yml
-  vars: *summary_follows
+- name: Change the control plane
+  hosts: "{{ query('npuops.cluster.targets', 'control_plane') }}"
+  gather_facts: false
+  any_errors_fatal: true
+  vars: *run
+  tasks:
+    - name: Roll the selected components
+      ansible.builtin.include_role:
+        name: npuops.cluster.control_plane
+        tasks_from: apply
+        apply: {tags: [always]}
+      when: __npuops_etcd is defined or __npuops_api_server is defined
+      tags: [always]
+
+# Before the Deployments, which run only where the masters' label is.
+- name: Label the Nodes
+  hosts: "{{ query('npuops.cluster.targets', 'coordinator') }}"
+  gather_facts: false
+  tags: [worker_labels]
+  vars: *run
+  tasks:
+    - name: Make sure that the labels are still those of the saved plan
+      when: npuops_plan is defined and __npuops_labels.pending
+      block:
+        - name: Compare the Nodes' labels again
+          npuops.cluster.node_labels:
+            scope: inventory
+            preview: true
+
+        - name: Compare with the saved plan
+          npuops.cluster.run_plan:
+            step: check_labels
+
+    - name: Label the Nodes
+      ansible.builtin.import_role:
+        name: npuops.cluster.worker_labels
+        tasks_from: label
+      vars:
+        __worker_labels_scope: inventory
+      when: __npuops_labels.pending
 
 - name: Size Volcano, the Ascend Operator and ClusterD
   ansible.builtin.import_playbook: deployments.yml
+  vars: *run
+  when: __npuops_deployments.pending | default(false)
 
-- name: Lay out and tune the HTCondor pool
-  ansible.builtin.import_playbook: htcondor.yml
+- name: Tune HTCondor's negotiator and schedds
+  hosts: "{{ query('npuops.cluster.targets', 'pending_negotiator') }}"
+  gather_facts: false
+  tags: [htcondor_negotiator]
+  roles:
+    - npuops.cluster.htcondor_negotiator
+
+- name: Give each NUMA node an HTCondor slot
+  hosts: "{{ query('npuops.cluster.targets', 'pending_slots') }}"
+  gather_facts: false
+  tags: [htcondor_slots]
+  roles:
+    - npuops.cluster.htcondor_slots
 
 - name: Sum up
   ansible.builtin.import_playbook: summary.yml

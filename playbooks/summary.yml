@@ -1,6 +1,6 @@
 ---
 - name: Sum up
-  hosts: "{{ query('npuops.cluster.targets', 'coordinator', 'htcondor_manager', 'htcondor_submit', 'htcondor_execute')[:1] }}"
+  hosts: "{{ query('npuops.cluster.targets', 'reporter') }}"
   gather_facts: false
   tasks:
     - name: Say what changed

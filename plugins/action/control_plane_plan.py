@@ -9,7 +9,7 @@ from ..module_utils.errors import NpuopsError
 from ..module_utils.static_pod.edit import API_SERVER, ETCD
 from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.components.table import STATIC_PODS
-from ..plugin_utils.control_plane import kubeadm, one_cluster, roll, tuning
+from ..plugin_utils.control_plane import kubeadm, one_cluster, preview, roll, tuning
 from ..plugin_utils.control_plane.hosts import Host, read_host
 from ..plugin_utils.control_plane.kubeadm import Upkeep
 from ..plugin_utils.control_plane.revert import plan_revert
@@ -40,18 +40,37 @@ class ActionModule(ClusterAction):
         schedule = self._schedule(hosts, args["revert"])
         wanted, upkeep = self._revert(hosts) if args["revert"] else self._tune(hosts)
         first, second = map(schedule.in_play_order, roll.rounds(hosts, wanted))
+        may_restart = self.settings("master_tuning")["npuops_allow_restart"]
+        if first + second and not may_restart:
+            self._lines = roll.describe_deferred(first + second)
+            first, second, upkeep = [], [], Upkeep()
+            order = "npuops_allow_restart is false, so the control plane is left as it is."
+        else:
+            order = roll.describe(first + second, len(members[API_SERVER]))
         steps = schedule.steps(first, second)
-        refusals = [] if args["revert"] else self._refusals(hosts, schedule)
-        order = roll.describe(first + second, len(members[API_SERVER]))
+        refusals = [] if args["revert"] or not may_restart else self._refusals(hosts, schedule)
         self.say(order)
         if ETCD in self._members:
             self.keep("snapshot_planned", any(step["options"]["snapshot_dir"] for step in steps["turns"]))
         shown = [order] if self.check_mode or not first + second else []
         self.keep_outcome("control_plane_plan", bool(first + second), shown + self._lines, self._problems)
+        if not args["revert"]:
+            pauses = [step["options"]["hold_seconds"] for step in steps["checks"]]
+            restarts = preview.restarts(first + second, pauses, len(members[API_SERVER]))
+            part = {
+                "hosts": [host.name for host in hosts],
+                "components": list(self._members),
+                "restarts": list(map(asdict, restarts)),
+                "upkeep": list(map(asdict, preview.upkeep_changes(self._plan, first + second, upkeep))),
+                "notes": self._lines,
+                "repairs": roll.under_alarm(hosts) or any(turn.repairs for turn in first + second),
+            }
+            self.keep("control_plane_preview", part)
         return {
             **steps,
             "checks": refusals + steps["checks"],
             "kubeadm": asdict(upkeep),
+            "maintains_etcd": ETCD in self._members and not args["revert"],
             "is_last_batch": schedule.is_last,
             "problems": self._problems,
         }
@@ -92,28 +111,38 @@ class ActionModule(ClusterAction):
     def _tune(self, hosts: list[Host]) -> tuple[Wanted, Upkeep]:
         one_cluster.check_one_etcd((host.name, host.etcd.get("cluster_uid")) for host in hosts)
         self._check_api(hosts)
-        plan = load_plan(self)
+        names = [host.name for host in hosts]
+        self.keep("tuned_masters", tuned := names if API_SERVER in self._members else [])
+        self._plan = plan = load_plan(self, tuned, afresh=True)
         self.say(plan.table())
         wanted = {host.name: tuning.requests_of(plan, host, self._components(host)) for host in hosts}
         config_map = self.api.find(kubeadm.CONFIG_MAP)
         if config_map is None:
             self._lines.append("kubeadm does not manage this cluster: nothing is kept for it.")
             return wanted, Upkeep()
-        extra_args, self._lines = tuning.common_flags(plan, self._members)
-        kubeadm.with_extra_args(config_map, extra_args)  # a damaged ConfigMap is refused before anything changes
+        common, self._lines = tuning.common_flags(plan, self._members)
+        extra_args = {name: tuning.released_flags(plan, name, config_map, names) | common[name] for name in common}
         patches = {
-            host.name: {
-                host.patch_paths[name]: kubeadm.resources_patch(host.manifest(name), request.resources)
-                for name, request in wanted[host.name].items()
-                if request.resources
+            host: {
+                one.patch_paths[name]: kubeadm.resources_patch(one.manifest(name), resources)
+                for name in wanted[host]
+                if (target := plan.target(name, host)) and (resources := tuning.lasting(target).resources)
             }
-            for host in hosts
+            for host, one in zip(names, hosts)
         }
         if any(patches.values()):
             folder = self.settings("master_tuning")["npuops_kubeadm_patches_dir"]
             option = f"{kubeadm.upgrade_option(plan.cluster.version)} {folder}"
             self._lines.append(f"Give `{option}` to every `kubeadm upgrade`, or it resets the requests.")
-        return wanted, Upkeep(write=patches, extra_args=extra_args)
+        return wanted, Upkeep(
+            write={
+                host.name: patches[host.name]
+                for host in hosts
+                if not patches[host.name].items() <= host.records["patches"].items()
+            },
+            # A damaged ConfigMap is refused here, before anything changes.
+            extra_args=extra_args if kubeadm.with_extra_args(config_map, extra_args) else {},
+        )
 
     def _revert(self, hosts: list[Host]) -> tuple[Wanted, Upkeep]:
         """Plan from the hosts' own records, so that it works while the API is down."""
@@ -148,7 +177,6 @@ class ActionModule(ClusterAction):
 
     def _kubeadm_flags(self) -> kubeadm.ExtraArgs:
         try:
-            config_map = self.api.find(kubeadm.CONFIG_MAP)
+            return kubeadm.read_our_flags(self.api)
         except NpuopsError:
             return {}
-        return kubeadm.our_flags(config_map) if config_map else {}

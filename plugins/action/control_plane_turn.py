@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from ..module_utils.errors import NpuopsError
+from ..module_utils.static_pod.edit import API_SERVER, ETCD
 from ..module_utils.text import listed
 from ..plugin_utils.action import HostAction
 from ..plugin_utils.static_pod.patcher import HostPods
@@ -24,6 +25,8 @@ class ActionModule(HostAction):
             self.say("\n".join(lines))
             earlier = self.kept("outcome_control_plane") or {"lines": []}
             self.keep_outcome("control_plane", True, [*earlier["lines"], *lines])
+            if {API_SERVER, ETCD} & set(result.get("restarted", ())):
+                self.keep("outage_seconds", round((self.kept("outage_seconds") or 0) + result["outage_seconds"], 1))
         return result
 
 

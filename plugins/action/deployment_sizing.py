@@ -34,7 +34,7 @@ class ActionModule(ClusterAction):
     def _preview(self, sizing: Sizing) -> dict[str, Any]:
         sizing.run()
         preview = {"changes": sizing.listed_changes(), "refusals": sizing.problems, "notes": sizing.notes}
-        self.keep("deployment_preview", masked(preview))
+        self.keep("deployment_preview", masked({**preview, "roles": list(sizing.outcomes)}))
         pending = any(outcome.changed or outcome.problems for outcome in sizing.outcomes.values())
         if not pending:  # no second pass follows
             self._keep_outcomes(sizing)

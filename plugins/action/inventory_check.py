@@ -9,6 +9,7 @@ from ..module_utils.errors import NpuopsError
 from ..plugin_utils import inventory, other_groups
 from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.selection import PLAYBOOKS, Part, Selection, started_playbooks
+from ..plugin_utils.spelling import check_spelling
 from ..plugin_utils.targets import within_limit
 
 
@@ -38,6 +39,7 @@ class ActionModule(ClusterAction):
             self.task_vars["ansible_skip_tags"],
             self._has_kubeconfig(),
         )
+        check_spelling(self, dict.fromkeys([self.task_vars["inventory_hostname"], *sorted(limit)]))
         if not is_imported:
             selection.check_tags(playbooks)
         elif is_limited or set(selection.tags) != {"all"} or selection.skipped_tags:
@@ -60,9 +62,9 @@ class ActionModule(ClusterAction):
         if needs & {"etcd", "master", "cluster"}:
             inventory.check_one_name_each(groups, self.variables_of)
         # A revert and a repair of etcd need no workers, so a mistake in their groups must not hold them up.
-        if playbook in ("site", "worker_labels", "verify", "survey"):
+        if playbook in ("site", "plan", "worker_labels", "verify", "survey"):
             inventory.check_inventory(groups)
-        if playbook in ("site", "worker_labels", "verify") and not all("HTCondor" in kind for kind in needs):
+        if playbook in ("site", "plan", "worker_labels", "verify") and not all("HTCondor" in kind for kind in needs):
             other_groups.check_master_groups(groups)
             if needs & {"master or worker", "cluster"} or not self.variable("npuops_cards"):
                 other_groups.check_worker_groups(groups)

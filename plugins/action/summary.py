@@ -5,7 +5,9 @@ from typing import Any
 
 from ..plugin_utils.action import KEPT, ClusterAction
 from ..plugin_utils.inventory import members
-from ..plugin_utils.summary import REPORTING_GROUPS, summarise
+from ..plugin_utils.pool import POOL_ROLES, failure_of, pool_result
+from ..plugin_utils.sizing.load import SHARED_PLAN
+from ..plugin_utils.summary import REPORTING_GROUPS, next_command, summarise
 
 _PREFIX = f"{KEPT}outcome_"
 
@@ -13,13 +15,37 @@ _PREFIX = f"{KEPT}outcome_"
 class ActionModule(ClusterAction):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         hosts = [self.task_vars["inventory_hostname"], *members(self.task_vars["groups"], *REPORTING_GROUPS)]
-        text, problems = summarise(_outcomes(self.task_vars["hostvars"][host]) for host in dict.fromkeys(hosts))
-        self.say(("Summary of a dry run: nothing was changed\n" if self.check_mode else "Summary\n") + text)
+        outcomes = {host: _outcomes(host, self.task_vars["hostvars"][host]) for host in dict.fromkeys(hosts)}
+        text, problems = summarise(outcomes.values())
+        lines = ["Summary of a dry run: nothing was changed" if self.check_mode else "Summary", text]
+        outages = {host: self.kept("outage_seconds", host) for host in outcomes if "control_plane" in outcomes[host]}
+        if any(outages.values()):
+            lines.append("Out of service: " + ", ".join(f"{host} {took:g} s" for host, took in outages.items() if took))
+        if not problems:
+            lines += self._next_step(outcomes)
+        self.say("\n".join(lines))
+        self.keep(SHARED_PLAN, None)  # a user's playbook may import ours again
         return {"failed": True, "msg": "Needs attention:\n" + "\n".join(problems)} if problems else {}
 
+    def _next_step(self, outcomes: Mapping[str, Mapping[str, Any]]) -> list[str]:
+        if "site" not in (self.kept("playbooks") or ()):
+            return []
+        if self.check_mode:
+            changes = any(outcome["changed"] for by_part in outcomes.values() for outcome in by_part.values())
+            return [f"Next: {next_command(self.task_vars, 'plan')}"] * changes
+        parts = {part for by_part in outcomes.values() for part in by_part}
+        return [f"Next: {next_command(self.task_vars, 'verify')}"] * bool(parts - POOL_ROLES.keys())
 
-def _outcomes(variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Return one host's outcomes by part. HTCondor's modules run on the host, so their roles register theirs."""
-    kept = {name.removeprefix(_PREFIX): variables[name] for name in variables if name.startswith(_PREFIX)}
-    results = {role: variables.get(f"__{role}_result", {}) for role in ("htcondor_slots", "htcondor_negotiator")}
-    return {**kept, **{role: result["outcome"] for role, result in results.items() if "outcome" in result}}
+
+def _outcomes(host: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Return one host's outcomes by part."""
+    found = {name.removeprefix(_PREFIX): variables[name] for name in variables if name.startswith(_PREFIX)}
+    for role in POOL_ROLES:
+        result = pool_result(variables, role)
+        if problems := failure_of(host, result):
+            found[role] = {"changed": False, "lines": [], "problems": problems}
+        elif result.get("outcome", {}).get("changed") and not result["changed"]:
+            found[role] = {"changed": False, "lines": [f"Left for a run that may restart: {host}"], "problems": []}
+        elif "outcome" in result:
+            found[role] = result["outcome"]
+    return found

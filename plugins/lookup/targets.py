@@ -19,11 +19,13 @@ options:
         It is the first master, else the first worker, else the first etcd host, else C(localhost).
         An inventory of HTCondor hosts alone has none, unless C(npuops_kubeconfig) is set.
       - V(anyone) is one host, whatever the inventory holds, for a check that must always run.
+      - V(reporter) is the coordinator, or else the first HTCondor host.
       - V(control_plane) is the masters and the etcd hosts.
       - V(etcd) is the group C(etcd), or else the masters.
       - V(volcano) is the coordinator, or nobody if C(--limit) leaves out every master of the inventory.
       - V(workers) is the group C(worker) and the product groups.
       - V(detection) is the hosts that the collection's playbooks have chosen to probe, in an earlier play.
+      - V(pending_negotiator) and V(pending_slots) are the HTCondor hosts on which a preview has found work.
       - V(survey) is the workers, or in an inventory with none, all hosts but the control plane.
       - Any other term is the name of a group, which may be absent.
     type: list

@@ -3,7 +3,7 @@
 import threading
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, ClassVar
@@ -70,6 +70,10 @@ class HostAction(ActionBase):
     def variables_of(self, host: str) -> Mapping[str, Any]:
         """Return the variables that this task would have on another host."""
         return TaskVariables(self._variable_sources, host)
+
+    def variable_names(self, hosts: Iterable[str]) -> dict[str, list[str]]:
+        """Return the name of each variable that this task would have on those hosts, with the hosts."""
+        return self._variable_sources.names(hosts)
 
     @cached_property
     def _variable_sources(self) -> VariableSources:

@@ -1,7 +1,7 @@
 """What this collection needs from Ansible and no public API gives. Integration tests fail if a part breaks."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -61,6 +61,18 @@ class VariableSources:
         for folder in self._folders:
             own |= get_vars_from_path(manager._loader, folder, [host], "task")
         return {**own, **manager._vars_cache.get(host.name, {}), **manager._nonpersistent_fact_cache.get(host.name, {})}
+
+    def names(self, hosts: Iterable[str]) -> dict[str, list[str]]:
+        """Return the hosts that have each variable. One host stands for all that are in the same groups."""
+        owners: dict[str, list[str]] = {}
+        seen = set()
+        for host in map(self.host, hosts):
+            own, groups = self.own(host), tuple(group.name for group in host.groups)
+            shared = () if groups in seen or own is None else self.of_groups(host)
+            seen.add(groups if own is not None else ())
+            for name in {*shared, *(self.merged(host) if own is None else own)}:
+                owners.setdefault(str(name), []).append(host.name)
+        return owners
 
     @cached_property
     def _folders(self) -> list[str]:

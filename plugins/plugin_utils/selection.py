@@ -27,6 +27,7 @@ _LABELS = Part("master or worker", "worker_labels")
 _POOL = (Part("HTCondor manager or submit", "htcondor_negotiator"), Part("HTCondor execute", "htcondor_slots"))
 PLAYBOOKS = {
     "site": (*_CONTROL_PLANE, _LABELS, *_DEPLOYMENTS, *_POOL),
+    "plan": (*_CONTROL_PLANE, _LABELS, *_DEPLOYMENTS, *_POOL),
     "revert": (*_CONTROL_PLANE, *_DEPLOYMENTS, *_POOL),
     "worker_labels": (_LABELS,),
     "verify": (Part("cluster"),),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,18 @@ _ROLES = Path(__file__).parents[2] / "roles"
 def plain(value: object) -> Any:
     """The same data without Ansible's tagged and lazy types."""
     return json.loads(json.dumps(value, default=str))
+
+
+@cache
+def roles() -> list[str]:
+    return sorted(path.name for path in _ROLES.iterdir() if path.is_dir())
+
+
+@cache
+def role_options(role: str) -> dict[str, Any]:
+    """Return the options of all of a role's entry points."""
+    specs = yaml_load((_ROLES / role / "meta/argument_specs.yml").read_bytes())["argument_specs"]
+    return {name: option for spec in specs.values() for name, option in spec.get("options", {}).items()}
 
 
 def role_settings(role: str, variables: Mapping[str, Any], expand: Callable[[Any], Any]) -> dict[str, Any]:

@@ -1,7 +1,12 @@
 """The closing summary, from the outcome that each part of the run leaves on its hosts."""
 
+import shlex
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
+
+from .internals import command_line_playbooks
+from .selection import started_playbooks
 
 REPORTING_GROUPS = ("master", "etcd", "htcondor_manager", "htcondor_submit", "htcondor_execute")
 
@@ -32,3 +37,14 @@ def summarise(outcomes_of_hosts: Iterable[Mapping[str, Any]]) -> tuple[str, list
             text += [f"  {row}" for line in lines for row in line.splitlines()]
     problems = dict.fromkeys(problem for name, outcome in outcomes for problem in outcome["problems"])
     return "\n".join(text) or "Nothing was selected.", list(problems)
+
+
+def next_command(variables: Mapping[str, Any], playbook: str, **extra: str) -> str:
+    """Return the command for another of our playbooks, with this run's inventory, as the user names playbooks."""
+    by_file = all(Path(name).suffix == ".yml" and Path(name).is_file() for name in command_line_playbooks())
+    words = ["ansible-playbook", f"{playbook}.yml" if by_file and started_playbooks() else f"npuops.cluster.{playbook}"]
+    for source in variables.get("ansible_inventory_sources", ()):
+        words += ["-i", source]
+    for name, value in extra.items():
+        words += ["-e", f"{name}={shlex.quote(value)}"]
+    return f"{shlex.join(words)}  # with this run's other options"

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..module_utils.errors import NpuopsError
 from . import inventory
+from .pool import POOL_ROLES, is_pending, pool_result
 from .selection import started_playbooks
 
 # An empty list is an error in `hosts`, and an absent group draws a warning.
@@ -51,11 +52,20 @@ def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
         masters = inventory.masters(groups)
         return coordinator() if allowed(masters) or not masters else []
 
+    def pending(role: str) -> list[str]:
+        hosts = allowed(inventory.members(groups, *POOL_ROLES[role]))
+        if "hostvars" not in variables:
+            return hosts
+        return [host for host in hosts if is_pending(pool_result(variables["hostvars"][host], role))]
+
     special: dict[str, Callable[[], list[str]]] = {
         "anyone": anyone,
         "coordinator": coordinator,
         "control_plane": lambda: allowed(inventory.masters(groups) + inventory.etcd_hosts(groups)),
         "volcano": volcano,
+        "reporter": lambda: (coordinator() + allowed(inventory.members(groups, *inventory.HTCONDOR_GROUPS)))[:1],
+        "pending_negotiator": lambda: pending("htcondor_negotiator"),
+        "pending_slots": lambda: pending("htcondor_slots"),
         "etcd": lambda: allowed(inventory.etcd_hosts(groups)),
         "workers": lambda: allowed(inventory.workers(groups)),
         "detection": detection,

@@ -11,7 +11,7 @@ import yaml
 
 from tests.lab.ansible import REPOSITORY, Controller
 
-SHIPPED = ("CHANGELOG.md", "LICENSE", "README.md", "docs/", "meta/", "playbooks/", "plugins/", "roles/")
+SHIPPED = ("CHANGELOG.md", "LICENSE", "README", "docs/", "meta/", "playbooks/", "plugins/", "roles/")
 PLUGINS = {path.stem: path for kind in ("modules", "lookup") for path in (REPOSITORY / "plugins" / kind).glob("*.py")}
 
 

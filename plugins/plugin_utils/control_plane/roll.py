@@ -54,6 +54,20 @@ def describe(turns: Sequence[Turn], masters: int) -> str:
     return f"Restarts, one host at a time: {order}.{alone}"
 
 
+def describe_deferred(turns: Sequence[Turn]) -> list[str]:
+    def settings(turn: Turn, name: str) -> str:
+        before, request = turn.host.manifest(name), turn.requests[name]
+        after = before.edited(request.flags, request.resources)
+        labels = [f"--{flag}" for flag in request.flags if before.flag_values(flag) != after.flag_values(flag)]
+        return ", ".join(labels + ["its resources"] * (before.resources != after.resources)) or "a stale process"
+
+    return [
+        f"Left for a run that may restart: {name} on {turn.host.name} ({settings(turn, name)})"
+        for turn in turns
+        for name in turn.requests
+    ]
+
+
 def _outstanding(host: Host, requests: Requests) -> dict[str, Request]:
     def needed(name: str) -> bool:
         before, request = host.manifest(name), requests[name]

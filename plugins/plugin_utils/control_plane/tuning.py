@@ -1,14 +1,17 @@
 """Turn the sizing plan into each host's requests, and into what kubeadm must be told."""
 
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.static_pod.edit import API_SERVER
-from ..sizing.plan import Plan
+from ..kube.api import Json
+from ..sizing.plan import Plan, Target
+from ..sizing.value import RELEASED
 from ..static_pod.fixed_flags import is_fixed
 from ..static_pod.request import Request, parse_request
 from .hosts import Host
-from .kubeadm import ExtraArgs
+from .kubeadm import our_flags, recorded_originals
 
 
 def requests_of(plan: Plan, host: Host, components: Collection[str]) -> dict[str, Request]:
@@ -16,11 +19,17 @@ def requests_of(plan: Plan, host: Host, components: Collection[str]) -> dict[str
     return {target.component: parse_request(target.flags, target.resources) for target in targets}
 
 
-def common_flags(plan: Plan, components: Collection[str]) -> tuple[ExtraArgs, list[str]]:
+def lasting(target: Target) -> Request:
+    """Return what kubeadm must repeat after an upgrade, which a value that goes back to its original is not."""
+    kept = replace(target, values=tuple(value for value in target.values if value.reason != RELEASED))
+    return parse_request(kept.flags, kept.resources)
+
+
+def common_flags(plan: Plan, components: Collection[str]) -> tuple[dict[str, dict[str, list[str]]], list[str]]:
     """Return the flags for kubeadm's configuration, which is one for all masters, and a line for each that differs."""
     common, lines = {}, []
     for component in components:
-        each = [parse_request(target.flags, {}).flags for target in plan.targets if target.component == component]
+        each = [lasting(target).flags for target in plan.targets if target.component == component]
         names = dict.fromkeys(name for flags in each for name in flags if not is_fixed(component, name))
         same = [name for name in names if all(flags.get(name) == each[0].get(name) for flags in each)]
         common[component] = {name: list(each[0][name]) for name in same}
@@ -29,12 +38,30 @@ def common_flags(plan: Plan, components: Collection[str]) -> tuple[ExtraArgs, li
     return common, lines
 
 
+def released_flags(plan: Plan, component: str, config_map: Json, leaving: Collection[str]) -> dict[str, list[str]]:
+    """Return the originals of our flags in kubeadm's configuration that no master will have after this run.
+
+    `leaving` are the hosts that this run tunes.
+    """
+    after = [
+        {**machine.static_pods[component].flags, **(target.flags if target and machine.host in leaving else {})}
+        for machine in plan.cluster.machines
+        if component in machine.static_pods
+        for target in [plan.target(component, machine.host)]
+    ]
+    return {
+        name: recorded_originals(config_map)[component][name]
+        for name, values in our_flags(config_map).get(component, {}).items()
+        if after and all(flags.get(name) != next(reversed(values), None) for flags in after)
+    }
+
+
 def missing_manifest(
     host: Host, component: str, peers: Sequence[Host], overrides: Mapping[str, object]
 ) -> NpuopsError | None:
     """Say why a host that has no manifest for a component cannot be passed over.
 
-    Only a component other than the API server that runs as a service, or on other hosts, can be, and only if no value is asked of it.
+    One that runs as a service, or on other hosts, can be, if no value is asked of it. The API server never can.
     """
     if component in host.pods:
         return None

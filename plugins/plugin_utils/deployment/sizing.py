@@ -90,7 +90,7 @@ class Sizing:
     def _load_plan(self) -> None:
         if self._reverting:
             return
-        plan = self._plan = load_plan(self._action) if self._dry_run else load_plan(self._action, ())
+        plan = self._plan = load_plan(self._action, self._action.kept("tuned_masters") or ())
         # Where the manifests have been read, the control plane's roles have shown the whole plan.
         if self._action.kept("static_pods") is None:
             self._say(plan.table([*of_role(role) for role in self.outcomes]))

@@ -1,12 +1,14 @@
 """Variables declare the state: what this collection set earlier is no floor for the plan, unlike what others set."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from ...module_utils.quantity import amount, format_amount
 from ...module_utils.static_pod.flags import go_integer
 from .cluster import Cluster, Component
 from .value import RELEASED, Value
+
+_HELD = "set by an earlier run. A new pod there, or an inventory with fewer workers, does not lower it"
 
 Key = tuple[str, str]  # a section, and a name in it
 # Is given a component's name, its host if it is a static pod, and the component.
@@ -30,39 +32,37 @@ def present(component: Component, key: Key) -> str | None:
     return None if size is None else format_amount(name, size)
 
 
-def without_ours(component: Component, affordable: Iterable[Value] = ()) -> Component:
-    """Return it with its originals, except where a value of ours is still within what is `affordable`."""
-    values = dict(component.ours)
-    for value in affordable:
-        key = value.section, value.name
-        if key in values and key[1] not in getattr(component.overrides, key[0]):
-            values[key] = _lesser(key, present(component, key), value.planned)
+def without_ours(component: Component) -> Component:
+    """Return it as it would be had this collection set nothing."""
     sections = {section: dict(getattr(component, section)) for section in ("flags", "requests", "limits")}
-    for (section, name), text in values.items():
+    for (section, name), text in component.ours.items():
         sections[section].pop(name, None)
         if text is not None:
             sections[section][name] = text if section == "flags" else amount(name, text)
     return replace(component, flags=sections["flags"], requests=sections["requests"], limits=sections["limits"])
 
 
-def _lesser(key: Key, ours: str | None, affordable: str | None) -> str | None:
-    if ours is None or affordable is None:
-        return affordable
-    old, new = (go_integer(text) if key[0] == "flags" else amount(key[1], text) for text in (ours, affordable))
-    # To a flag, 0 and below often mean no limit.
-    return ours if old is not None and new is not None and 0 < old <= new else affordable
+def settled(component: Component, least: Iterable[Value], most: Iterable[Value]) -> tuple[Value, ...]:
+    """Return the planned values as changes from what the component really has.
+
+    They are those of `least`, but a value of ours is lowered no further than to that of `most`.
+    """
+    planned = {(value.section, value.name): value for value in least}
+    upper = {(value.section, value.name): value for value in most}
+    for key, original in component.ours.items():
+        low = planned.setdefault(key, Value(*key, None, _spelt(key, original), RELEASED))
+        ours, high = present(component, key), upper.get(key, low)
+        if low.planned not in (ours, high.planned):
+            sizes = [_size(key, text) for text in (low.planned, ours, high.planned)]
+            if ours == high.planned or sizes[0] < sizes[1] <= sizes[2]:
+                planned[key] = replace(high, planned=ours, reason=_HELD)
+            elif sizes[0] < sizes[2] < sizes[1]:
+                planned[key] = high
+    return tuple(replace(value, present=present(component, key)) for key, value in planned.items())
 
 
-def against(component: Component, values: Iterable[Value]) -> tuple[Value, ...]:
-    """Return the values as changes from what the component really has, with those of ours that are released."""
-    planned: Mapping[Key, Value] = {(value.section, value.name): value for value in values}
-    released = (
-        Value(*key, None, _spelt(key, original), RELEASED)
-        for key, original in component.ours.items()
-        if key not in planned
-    )
-    every = (*planned.values(), *released)
-    return tuple(replace(value, present=present(component, (value.section, value.name))) for value in every)
+def _size(key: Key, text: str | None) -> int:
+    return (go_integer(text) if key[0] == "flags" or text is None else amount(key[1], text)) or 0
 
 
 def _spelt(key: Key, text: str | None) -> str | None:

@@ -1,13 +1,15 @@
 """Reads the inventory and the cluster into what the plan is computed from."""
 
+import base64
 import json
+import pickle
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from ansible.module_utils.common.validation import check_type_dict
 
@@ -23,6 +25,7 @@ from ..inventory import Identity, etcd_hosts, identify, masters, match_nodes, no
 from ..kube.api import Json
 from ..labels.wanted import MASTER_LABELS, WORKER_LABELS
 from ..other_groups import check_worker_groups
+from ..spelling import check_spelling
 from ..static_pod.manifest import API_SERVER, ETCD, Manifest
 from .cluster import Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides, parse_reserve
 from .deployments import ForbiddenNamespaceError, find_deployments, read_deployment, read_quotas
@@ -34,15 +37,25 @@ from .plan import Plan, make_plan
 from .speaker import cluster_settings, speaker
 from .tiers import CARDS_PER_WORKER, RESOURCES, tier_for
 
+SHARED_PLAN = "sizing_plan"
 _MASTER_SELECTORS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", *MASTER_LABELS)
 
 
-def load_plan(action: HostAction, tuned: Container[str] | None = None) -> Plan:
+def load_plan(action: HostAction, tuned: Container[str] | None = None, afresh: bool = False) -> Plan:
     """Return the plan for every component. It reads the API, and contacts no host.
 
     `tuned` are the hosts whose API server this run tunes; None stands for all. Rates follow the others' present seats.
+    site.yml and plan.yml read the cluster once, and their later tasks get that same plan.
     """
-    return make_plan(_Reader(action, tuned).cluster())
+    is_shared = action.variable("__npuops_one_plan")
+    if is_shared and not afresh and (kept := action.kept(SHARED_PLAN)):
+        return cast("Plan", pickle.loads(base64.b64decode(kept)))
+    if not action.kept("playbooks"):  # a role in the user's own play
+        check_spelling(action, action.task_vars["ansible_play_hosts"])
+    plan = make_plan(_Reader(action, tuned).cluster())
+    if is_shared:
+        action.keep(SHARED_PLAN, base64.b64encode(pickle.dumps(plan)).decode())
+    return plan
 
 
 class _Reader:

@@ -1,12 +1,12 @@
 """The planned flags and resources of every component."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
 from ...module_utils.text import table
 from ..components.table import COMPONENTS, DEPLOYMENTS, STATIC_PODS
 from .cluster import Cluster, Component, Note
-from .declared import against, present, rewritten, without_ours
+from .declared import rewritten, settled, without_ours
 from .flags import flag_notes, planned_flags
 from .resources import deployment_resources, has_room_for, static_pod_resources
 from .tiers import Tier, tier_for
@@ -85,19 +85,15 @@ def make_plan(cluster: Cluster) -> Plan:
     """Plan as if this collection had set nothing yet, so that a removed override or a smaller size takes effect.
 
     A pod that has come to a master, or an inventory with fewer workers than the cluster, must not restart anything.
-    So a value of ours stays while a first plan, which overlooks those two, would give as much.
+    So a value of ours stays while a second plan, which overlooks those two, would give as much.
     """
-    machines = tuple(replace(machine, guests={}) for machine in cluster.machines)
-    roomy = replace(cluster, machines=machines, cards=max(cluster.cards, cluster.cards_of_nodes))
-    affordable = {
-        (target.component, target.host): target.values
-        for target in _targets(rewritten(roomy, lambda _name, _host, one: without_ours(one)))
-    }
-    basis = rewritten(cluster, lambda name, host, one: without_ours(one, affordable.get((name, host), ())))
+    basis = rewritten(cluster, lambda _name, _host, component: without_ours(component))
+    machines = tuple(replace(machine, guests={}) for machine in basis.machines)
+    roomy = replace(basis, machines=machines, cards=max(cluster.cards, cluster.cards_of_nodes))
     tier = tier_for(cluster.cards)
     targets = tuple(
-        replace(target, values=against(component_at(cluster, target), _with_held(target, basis, affordable)))
-        for target in _targets(basis)
+        replace(least, values=settled(component_at(cluster, least), least.values, most.values))
+        for least, most in zip(_targets(basis), _targets(roomy), strict=True)
     )
     pauses = [
         (target.component, f"{target.component} shows no leader election, so {stops_first(target.component)}.")
@@ -110,19 +106,6 @@ def make_plan(cluster: Cluster) -> Plan:
 def component_at(cluster: Cluster, target: Target) -> Component:
     pods = (machine.static_pods for machine in cluster.machines if target.host and machine.host == target.host)
     return next(pods, cluster.deployments)[target.component]
-
-
-def _with_held(
-    target: Target, basis: Cluster, affordable: Mapping[tuple[str, str | None], tuple[Value, ...]]
-) -> list[Value]:
-    """Add the values of ours that only the first plan has, such as a flag of a larger tier."""
-    component, planned = component_at(basis, target), {(value.section, value.name) for value in target.values}
-    held = [
-        replace(value, planned=present(component, key))
-        for value in affordable[target.component, target.host]
-        if (key := (value.section, value.name)) in component.ours and key not in planned
-    ]
-    return [*target.values, *held]
 
 
 def _targets(cluster: Cluster) -> Iterator[Target]:

@@ -26,6 +26,7 @@ from ..sizing.resources import has_room_for
 from ..static_pod.manifest import API_SERVER, Manifest
 from ..targets import within_limit
 from . import cpu, etcd, fleet, static_pods, volcano
+from .rates import rate_findings
 from .report import FAULT, WARNING, Budget, Finding, Report, Setting, Usage, merged
 
 # What verify.yml has registered on one host, by step.
@@ -134,6 +135,7 @@ class _Gatherer:
                 Setting(target.component, target.host or "Deployment", v.label, v.present, v.planned, v.reason)
                 for v in target.values
             ]
+        self._findings += rate_findings(plan)
         api = self._action.api
         read = [target for target in plan.targets if (target.host, target.component) in self._files]
         self._findings += static_pods.kubeadm_drift(api.find(CONFIG_MAP), read, plan.targets)

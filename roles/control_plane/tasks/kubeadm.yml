@@ -30,4 +30,6 @@
     restore: "{{ __control_plane_plan.kubeadm.restore }}"
     keep: "{{ __control_plane_plan.kubeadm.keep }}"
     reverted_nodes: "{{ __control_plane_plan.kubeadm.reverted_nodes }}"
-  when: __control_plane_plan.is_last_batch
+  when:
+    - __control_plane_plan.is_last_batch
+    - __control_plane_plan.kubeadm.extra_args != {} or control_plane_revert | bool and __control_plane_may_restart | bool

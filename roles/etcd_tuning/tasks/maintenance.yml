@@ -1,14 +1,16 @@
 ---
-# Runs twice. Before the roll it only recovers from NOSPACE, and leaves what it cannot recover to the raised quota.
-# After the roll it disarms the alarm, and defragments as etcd_tuning_defrag says.
+# Before the roll it only recovers from NOSPACE, and leaves what it cannot recover to the raised quota.
+# After the roll it disarms the alarm, and defragments as etcd_tuning_defrag says. The preview of that changes nothing.
 - name: Maintain etcd from the first host
   vars:
     __etcd_tuning_first: "{{ ansible_play_batch[0] }}"
     __etcd_tuning_modes:
       before: {auto: nospace, always: nospace, never: never}
+      preview: {auto: near_quota, always: worthwhile, never: never}
       after: {auto: near_quota, always: worthwhile, never: never}
     __etcd_tuning_seen: "{{ __etcd_tuning_preview }}"
-    __etcd_tuning_due: "{{ __etcd_tuning_seen.freed > 0 or __etcd_tuning_seen.alarms + __etcd_tuning_seen.problems != [] }}"
+    __etcd_tuning_needed: "{{ __etcd_tuning_seen.freed > 0 or __etcd_tuning_seen.alarms + __etcd_tuning_seen.problems != [] }}"
+    __etcd_tuning_due: "{{ __etcd_tuning_needed | bool and __etcd_tuning_stage != 'preview' }}"
   any_errors_fatal: true
   module_defaults:
     npuops.cluster.etcd_maintenance:
@@ -46,6 +48,9 @@
 
     - name: Record the maintenance for the summary
       npuops.cluster.etcd_outcome:
-        stage: "{{ __etcd_tuning_stage }}"
+        stage: "{{ 'before' if __etcd_tuning_stage == 'before' else 'after' }}"
         result: "{{ __etcd_tuning_preview if __etcd_tuning_work is skipped else __etcd_tuning_work }}"
-      when: inventory_hostname == __etcd_tuning_first
+      when:
+        - inventory_hostname == __etcd_tuning_first
+        # Otherwise the step after the roll follows, and reports.
+        - __etcd_tuning_stage != 'preview' or not (__etcd_tuning_needed | bool or __control_plane_plan.checks != [])

@@ -34,9 +34,14 @@ argument_specs:
         description: The C(npu-smi) program, if it is neither on the path nor where the driver installs it.
         type: str
         default: ""
+      npuops_allow_restart: &allow_restart
+        description: With V(false), the slots are shown and not changed, as that restarts the startd.
+        type: bool
+        default: true
   revert:
     short_description: Go back to the site's own slots
     description: Removes the role's file, and restarts the startd without evicting a job.
     options:
       htcondor_slots_batch: *batch
       htcondor_slots_wait: *wait
+      npuops_allow_restart: *allow_restart

@@ -6,6 +6,7 @@ import yaml
 
 MANIFESTS = "/etc/kubernetes/manifests"
 COMPONENTS = ("etcd", "kube-apiserver")
+CLIENTS = ("kube-controller-manager", "kube-scheduler")
 
 
 def flags(master, component):

@@ -9,12 +9,14 @@ import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.full.control_plane import looking
 from tests.full.control_plane.looking import MANIFESTS
 from tests.lab import traffic
+from tests.lab.apiserver import node
 from tests.lab.cluster import Lab
 from tests.lab.spec import Spec, masters
 from tests.lab.waiting import wait_for
@@ -22,6 +24,8 @@ from tests.lab.waiting import wait_for
 CARDS = {"npuops_cards": 10000}
 API_SERVER = f"{MANIFESTS}/kube-apiserver.yaml"
 JOURNAL = "/var/lib/npuops/backups/journal.json"
+OVERRIDE = {"max-requests-inflight": 20001}
+WORKERS = [f"npu{number:04}" for number in range(1250)]
 FAILS_AT_START = {"audit-policy-file": "/no/such/policy.yaml"}
 
 
@@ -81,13 +85,47 @@ def module_processes(master):
     return sorted(pid for pid, argv in master.processes("python").items())
 
 
-def test_no_request_fails_while_every_master_is_tuned(lab):
+@pytest.fixture(scope="module")
+def with_workers(lab, tmp_path_factory):
+    """Runs a playbook with a saved plan, on an inventory with 1,250 workers. They are Nodes without a kubelet."""
+    each_worker(lambda name: lab.api.request("POST", "/api/v1/nodes", node(name)))
+    inventory, folder = lab.inventory(), tmp_path_factory.mktemp("reports")
+    inventory["all"]["children"]["atlas_800t_a2"] = {"hosts": dict.fromkeys(WORKERS)}
+    usual = {"worker_labels_detect": False, "npuops_plan": folder / "plan.json", "verify_report_dir": folder}
+
+    def run(playbook, **variables):
+        return lab.ansible.playbook(playbook, "--forks=50", inventory=inventory, variables={**usual, **variables})
+
+    run.ticket = folder / "plan.md"
+    return run
+
+
+def each_worker(request):
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(request, WORKERS))
+
+
+def test_a_run_that_differs_from_its_plan_changes_nothing(lab, with_workers):
+    with nothing_changes(lab):
+        assert with_workers("plan.yml", master_tuning_flags={"event-ttl": "2h"}).succeeded().changed == 0
+        text = with_workers("site.yml", master_tuning_flags={"event-ttl": "3h"}).failed().text
+    assert "on master1, master2, master3: --event-ttl would become 3h (set in master_tuning_flags), and not 2h" in text
+    assert "accelerator" not in lab.api.get(f"/api/v1/nodes/{WORKERS[0]}")["metadata"]["labels"]
+    assert "| etcd, kube-apiserver, kube-controller-manager, kube-scheduler | 95 s |" in with_workers.ticket.read_text()
+
+
+def test_no_request_fails_while_every_master_is_tuned(lab, with_workers):
+    with_workers("plan.yml").succeeded()
     leader = looking.leader(lab)
     with traffic.watchers(lab), traffic.reading_and_writing(lab) as requests:
-        run = site(lab, "--forks", "50").succeeded()
+        run = with_workers("site.yml").succeeded()
+    assert re.search(r"Out of service: master1 [\d.]+ s, master2 [\d.]+ s, master3 [\d.]+ s Next: \S+ verify", run.text)
+    assert re.search(
+        r"master1: waiting for etcd, .* to restart and then to stay up for \d+ s: \d+ s so far", run.output
+    )
     assert requests.failed == []
     assert requests.succeeded > 500
-    order = re.findall(r"^(master\d): restarted etcd and kube-apiserver", run.output, re.MULTILINE)
+    order = re.findall(r"^(master\d): restarted etcd, kube-apiserver", run.output, re.MULTILINE)
     assert len(order) == 3
     assert order[-1] == leader.name
     assert sum(len(list(m.path("/var/lib/npuops").glob("snapshots/*"))) for m in lab.masters) == 1
@@ -95,8 +133,20 @@ def test_no_request_fails_while_every_master_is_tuned(lab):
         assert looking.flags(master, "kube-apiserver")["max-requests-inflight"] == "20000"
         assert looking.flags(master, "etcd")["quota-backend-bytes"] == "8589934592"
         assert [looking.cpu_request(master, name) for name in looking.COMPONENTS] == ["20000m", "35000m"]
-    with nothing_changes(lab):
-        assert site(lab).succeeded().changed == 0
+        assert [looking.cpu_request(master, name) for name in looking.CLIENTS] == ["4000m", "2000m"]
+        assert [looking.flags(master, name)["kube-api-qps"] for name in looking.CLIENTS] == ["500", "500"]
+
+
+def test_verify_then_passes_and_the_same_plan_has_nothing_left_to_do(lab, with_workers):
+    try:
+        with nothing_changes(lab):
+            assert with_workers("site.yml").succeeded().changed == 0
+        ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": datetime.now(UTC).strftime("%FT%TZ")}
+        status = {"status": {"conditions": [ready]}}
+        each_worker(lambda name: lab.api.request("PATCH", f"/api/v1/nodes/{name}/status", status))
+        with_workers("verify.yml").succeeded()
+    finally:
+        each_worker(lambda name: lab.api.request("DELETE", f"/api/v1/nodes/{name}"))
 
 
 @pytest.mark.parametrize(
@@ -186,16 +236,6 @@ def test_a_value_that_fails_at_start_is_rolled_back_and_goes_no_further(lab, var
     assert requests.failed == []
 
 
-def test_the_host_finishes_when_the_controller_is_killed(lab):
-    master, flags = lab.masters[0], {"event-ttl": "2h"}
-    with caught_mid_change(lab, master, flags) as run:
-        os.killpg(run.pid, signal.SIGKILL)
-    # Started at once, the next run waits for the host and then finds the manifest right.
-    again = site(lab, "--tags", "master_tuning", "--limit", master.name, master_tuning_flags=flags).succeeded()
-    assert "The control plane needs no restart" in again.text
-    assert looking.flags(master, "kube-apiserver")["event-ttl"] == "2h"
-
-
 def test_the_host_rolls_back_when_ssh_is_cut(lab):
     master, before = lab.masters[1], looking.files(lab)
     with caught_mid_change(lab, master, FAILS_AT_START) as run:
@@ -230,8 +270,18 @@ def test_a_change_killed_whole_is_undone_by_the_next_run(lab):
     assert looking.files(lab) == before
 
 
+def test_the_host_finishes_when_the_controller_is_killed(lab):
+    master, flags = lab.masters[0], {"event-ttl": "2h"}
+    with caught_mid_change(lab, master, flags) as run:
+        os.killpg(run.pid, signal.SIGKILL)
+    # Started at once, the next run waits for the host and then finds the manifest right.
+    again = site(lab, "--tags", "master_tuning", "--limit", master.name, master_tuning_flags=flags).succeeded()
+    assert "The control plane needs no restart" in again.text
+    assert looking.flags(master, "kube-apiserver")["event-ttl"] == "2h"
+
+
 def test_a_second_run_cannot_interleave(lab):
-    first, second = {"max-requests-inflight": 20001}, {"max-requests-inflight": 20002}
+    first, second = OVERRIDE, {"max-requests-inflight": 20002}
     with ThreadPoolExecutor() as pool, traffic.reading_and_writing(lab) as requests:
         rolling = pool.submit(site, lab, "--tags", "master_tuning", master_tuning_flags=first)
         wait_for("the roll to begin", lambda: any(master.path(JOURNAL).exists() for master in lab.masters))
@@ -241,6 +291,8 @@ def test_a_second_run_cannot_interleave(lab):
     assert "another run" in intruder.failed().text.lower()
     values = {looking.flags(master, "kube-apiserver")["max-requests-inflight"] for master in lab.masters}
     assert values == {str(first["max-requests-inflight"])}
+    # The override of the test before is gone from the variables, and so from the master.
+    assert "event-ttl" not in looking.flags(lab.masters[0], "kube-apiserver")
     assert requests.failed == []
 
 
@@ -264,8 +316,10 @@ def test_the_tuning_survives_kubeadm_upgrade(lab):
     for (name, component), (flags, cpu) in looking.settings(lab).items():
         assert flags == settings[name, component][0]
         assert cpu == settings[name, component][1]
+    for name in looking.CLIENTS:
+        assert "--kube-api-qps=500" in master.path(f"{MANIFESTS}/{name}.yaml").read_text()
     with nothing_changes(lab):
-        assert site(lab).succeeded().changed == 0
+        assert site(lab, master_tuning_flags=OVERRIDE).succeeded().changed == 0
 
 
 def _stored(lab):

@@ -21,7 +21,7 @@ VARIABLES = {
     "etcd_tuning_flags": {"log-outputs": f"{LOGS}/etcd.log"},
 }
 ORIGINALS = "/var/lib/npuops/backups/originals.json"
-ROLE = {"role": "npuops.cluster.control_plane", "control_plane_components": ["etcd", "kube-apiserver"]}
+ROLE = {"role": "npuops.cluster.control_plane", "control_plane_components": [*looking.COMPONENTS, *looking.CLIENTS]}
 OWN_PLAY = [{"hosts": "master", "serial": 1, "gather_facts": False, "roles": [ROLE]}]
 
 

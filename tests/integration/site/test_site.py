@@ -4,6 +4,7 @@ It also proves the ways to run it: the changes come from the tarball, through SS
 Python. The second run comes from a git URL. Both are installed outside the checkout.
 """
 
+import json
 import re
 import shutil
 from dataclasses import replace
@@ -31,6 +32,8 @@ FLAGS = {
         "max-mutating-requests-inflight": "2000",
         "watch-cache": "true",
     },
+    "kube-controller-manager": {"kube-api-qps": "500", "kube-api-burst": "1000"},
+    "kube-scheduler": {"kube-api-qps": "500", "kube-api-burst": "1000"},
     "etcd": {
         "quota-backend-bytes": "8589934592",
         "auto-compaction-mode": "periodic",
@@ -122,7 +125,7 @@ def test_a_host_with_an_old_python_is_named_before_anything_changes(cluster, ori
     )
     assert (run.returncode != 0) == (host == "master1"), run.output
     message = rf"{host}: [^:]*is Python {node.TOO_OLD}, which is too old\. Install Python 3\.9 or later"
-    assert re.search(message, run.text.partition("PLAY [Change the control plane]")[0])
+    assert re.search(message, run.text.partition("PLAY [Plan and check the control plane]")[0])
     assert state(cluster) == original
 
 
@@ -138,10 +141,34 @@ def test_check_mode_shows_the_changes_and_makes_none(cluster, original, from_tar
     assert state(cluster) == original
 
 
-def test_site_runs_through_ssh_alone(cluster, original, from_tarball):
+def test_a_deployments_refusal_is_in_the_plan_and_comes_before_the_first_change(
+    cluster, original, from_tarball, tmp_path
+):
+    variables = {**VARIABLES, "volcano_sizing_scheduler_resources": {"requests": {"cpu": 97}}}
+    from_tarball.playbook(
+        "npuops.cluster.plan", variables={**variables, "npuops_plan": tmp_path / "plan.json"}
+    ).failed()
+    (refusal,) = json.loads((tmp_path / "plan.json").read_text())["refusals"]
+    assert volcano.SCHEDULER in refusal
+    assert refusal[:60] in from_tarball.playbook("npuops.cluster.site", variables=variables).failed().text
+    assert state(cluster) == original
+
+
+def test_without_restarts_only_the_labels_change(cluster, original, from_tarball):
+    variables = {**VARIABLES, "npuops_allow_restart": False}
+    text = from_tarball.playbook("npuops.cluster.site", "--limit=master1,worker1", variables=variables).succeeded().text
+    assert "Left for a run that may restart: kube-scheduler on master1 (--kube-api-qps, --kube-api-burst, its" in text
+    assert added_labels(cluster, original)["worker1"] == LABELS["worker1"]
+    assert {**state(cluster), "labels": None} == {**original, "labels": None}
+
+
+def test_a_plan_is_applied_through_ssh_alone(cluster, original, from_tarball, tmp_path):
+    variables = {**VARIABLES, "npuops_plan": tmp_path / "plan.json"}
     with cluster.only_ssh():
         assert cluster.call("kubectl", "get", "--raw=/readyz") != 0
-        assert from_tarball.playbook("npuops.cluster.site", variables=VARIABLES).succeeded().changed
+        assert from_tarball.playbook("npuops.cluster.plan", variables=variables).succeeded().changed == 0
+        assert from_tarball.playbook("npuops.cluster.site", variables=variables).succeeded().changed
+    assert "The API is down and scheduling pauses" in (tmp_path / "plan.md").read_text().partition("##")[0]
 
 
 @pytest.mark.parametrize("component", FLAGS)

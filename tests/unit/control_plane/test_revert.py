@@ -1,6 +1,7 @@
 import pytest
 from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.hosts import Host
 from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.kubeadm import resources_patch
+from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.records import still_ours
 from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.revert import plan_revert
 from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.manifest import Manifest
 from hypothesis import given
@@ -92,3 +93,21 @@ def test_without_a_record_only_a_host_that_shows_our_changes_fails(cpu, ours, fa
     patch = resources_patch(ETCD, resources) if cpu else ""
     _, revert = reverted(ETCD.edited({}, resources), {}, {}, patch=patch, ours=ours, exist=False)
     assert bool(revert.problems) == revert.skipped == fails
+
+
+@pytest.mark.parametrize(
+    ("by_role", "told", "present", "expected"),
+    [
+        ({"v": True}, {}, "4", True),
+        ({"v": True}, {}, "5", False),  # edited by hand
+        ({"v": False}, {"v": ["4"]}, "4", False),  # by a user's static_pod_patch task
+        ({}, {"v": ["4"]}, "4", True),  # format 1
+        ({}, {}, "4", False),
+    ],
+)
+def test_only_what_a_role_set_follows_the_variables(by_role, told, present, expected):
+    sections = {"originals": {"v": ["2"]}, "applied": {"v": ["4"]}, "by_role": by_role}
+    records = {"patches": {}, **{name: {"/m": {"flags": flags}} for name, flags in sections.items()}}
+    pods = {"etcd": {"path": "/m", "content": ETCD.edited({"v": [present]}, {}).text}}
+    ours = still_ours(Host("m1", pods, {}, records, patch_paths={"etcd": "/p"}), "etcd", lambda: {"etcd": told})
+    assert ours == ({("flags", "v"): "2"} if expected else {})
