@@ -7,6 +7,7 @@ from ..action import HostAction
 from ..components.table import STATIC_PODS
 from ..inventory import masters
 from ..kube.api import Json
+from ..labels.site_values import taint_name, taint_object
 from ..labels.wanted import MASTER_LABELS
 from ..sizing.fit import Resources, mirror_pod, resized
 from ..sizing.plan import Plan
@@ -15,15 +16,20 @@ from ..targets import within_limit
 
 @dataclass(frozen=True)
 class Coming:
-    # By Node. None removes a label.
+    # By Node. None removes a label or a taint.
     labels: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
+    taints: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     # By Node, then static pod.
     resources: Mapping[str, Mapping[str, Resources]] = field(default_factory=dict)
 
     def node(self, node: Json) -> Json:
-        labels = {**(node["metadata"].get("labels") or {}), **self.labels.get(node["metadata"]["name"], {})}
+        metadata, spec = node["metadata"], node.get("spec", {})
+        labels = {**(metadata.get("labels") or {}), **self.labels.get(metadata["name"], {})}
         labels = {key: value for key, value in labels.items() if value is not None}
-        return {**node, "metadata": {**node["metadata"], "labels": labels}}
+        changes = self.taints.get(metadata["name"], {})
+        taints = [taint for taint in spec.get("taints", ()) if taint_name(taint) not in changes]
+        taints += [taint_object(name, value) for name, value in changes.items() if value is not None]
+        return {**node, "metadata": {**metadata, "labels": labels}, "spec": {**spec, "taints": taints}}
 
     def pods(self, node: str, pods: list[Json]) -> list[Json]:
         for component, resources in self.resources.get(node, {}).items():
@@ -40,10 +46,11 @@ def coming_of(action: HostAction, plan: Plan | None, is_early: bool) -> Coming:
     hosts = masters(action.task_vars["groups"])
     lists = [found for host in (None, *hosts) if (found := action.kept("label_changes", host)) is not None]
     labels: dict[str, dict[str, str | None]] = {}
+    taints: dict[str, dict[str, str | None]] = {}
     for change in (change for changes in lists for change in changes):
         kind, _space, key = change["setting"].partition(" ")
-        if kind == "label":
-            labels.setdefault(change["node"], {})[key] = change["planned"]
+        if kind in ("label", "taint"):
+            (labels if kind == "label" else taints).setdefault(change["node"], {})[key] = change["planned"]
     if is_early and not lists and _is_selected(action, "worker_labels"):
         labelled = within_limit(action.task_vars) & set(hosts)
         labels = {one.node: {**MASTER_LABELS} for one in plan.cluster.machines if one.node and one.host in labelled}
@@ -54,7 +61,7 @@ def coming_of(action: HostAction, plan: Plan | None, is_early: bool) -> Coming:
     for target in plan.targets:
         if target.node and target.component in tuned and action.kept("static_pod_host", target.host) is not None:
             resources.setdefault(target.node, {})[target.component] = target.resources
-    return Coming(labels, resources)
+    return Coming(labels, taints, resources)
 
 
 def _is_selected(action: HostAction, tag: str) -> bool:

@@ -233,3 +233,13 @@ def test_no_flag_makes_two_instances_work_at_once(bare, checks):
     bare.api.request("PATCH", f"{DEPLOYMENTS}/{SCHEDULER}", {"spec": {"replicas": 2}})
     with pytest.raises(NpuopsError, match="would have 2 replicas and no leader election"):
         checks().order(change(bare, SCHEDULER, leader_elect="false"))
+
+
+def test_check_mode_counts_the_labels_and_taints_that_the_same_run_sets(bare):
+    bare.master(labels={"node-role.kubernetes.io/control-plane": ""})
+    bare.deploy(volcano.deployment(SCHEDULER))
+    arguments = "site.yml", "--check", "--tags=worker_labels,volcano_sizing"
+    variables = {"inventory": {"master": {"hosts": {"m1": {}}}}, "worker_labels_detect": False}
+    assert "requests.cpu 5500m -> 20000m" in bare.playbook(*arguments, **variables).succeeded().text
+    tainted = bare.playbook(*arguments, worker_labels_taints=["pool=control:NoSchedule"], **variables)
+    assert "m1: it has the taint pool" in tainted.failed().text
