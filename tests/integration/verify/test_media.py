@@ -40,7 +40,7 @@ CONTRAST = """(() => {
     .map(ratio => Math.max(ratio, 1 / ratio));
   return {lowest: Math.min(...ratios), page: light(behind(page.body))};
 })()"""
-BROKEN_NUMBERS = """[...page.querySelectorAll('td')].map(cell => cell.firstChild).filter(text => text?.data)
+BROKEN_NUMBERS = """[...page.querySelectorAll('td')].flatMap(cell => [...cell.childNodes]).filter(text => text.data)
   .flatMap(text => [...text.data.matchAll(/\\d[\\d.]*\\w*/g)].filter(number => {
     const range = page.createRange();
     range.setStart(text, number.index);
@@ -91,7 +91,8 @@ def test_no_number_breaks_in_the_middle_and_a_long_value_still_fits(tmp_path, wi
     plan = [
         Setting("etcd", "master1", "--quota-backend-bytes", "2147483648", "8589934592", reason),
         Setting("kube-apiserver", "master1", "requests.memory", "10000Mi", "20000Mi", reason),
-        Setting("kube-apiserver", "master1", "--tls-cipher-suites", "TLS_ECDHE," * 30, "TLS_ECDHE," * 30, reason),
+        Setting("kube-apiserver", "master1", "--tls-cipher-suites", "TLS_ECDHE_" * 30, None, reason),
+        Setting("kube-apiserver", "master1", "--watch-cache-sizes", None, "pods#20000," * 12, reason),
     ]
     page = page_of(3, tmp_path, plan=plan)
     assert browser.evaluate(page, f"[{BROKEN_NUMBERS}, {OFF_THE_SCREEN}.cut]", width) == [[], []]

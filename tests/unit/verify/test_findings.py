@@ -134,6 +134,10 @@ def test_no_text_from_the_cluster_becomes_markup_or_a_terminal_code(text):
     assert not {"\x1b", "\r"} & set(render_text(report_of(text)))
 
 
+def test_a_list_in_the_plan_may_break_at_its_commas_and_is_still_text():
+    assert "&lt;a&gt;,<wbr>b" in render_page(report_of("<a>,b"))
+
+
 def test_a_limit_that_was_not_measured_is_not_shown_as_harmless():
     assert "not read" in render_text(report_of("x"))
     assert not list(cpu.throttling("etcd", "m1", Cgroup()))
