@@ -40,6 +40,15 @@ def test_they_go_in_one_patch_and_leave_when_no_longer_declared(fleet):
     assert "annotations" not in fleet.nodes()["npu1"]["metadata"]
 
 
+def test_they_are_set_by_group_and_a_hosts_own_replace_its_groups(fleet):
+    fleet.groups[PRODUCT]["vars"] = SITE
+    fleet.add("npu2", PRODUCT, worker_labels_extra={"pool": "{{ inventory_hostname }}"}, worker_labels_taints=[])
+    fleet.run().succeeded()
+    assert {name: labels["pool"] for name, labels in fleet.labels().items()} == {"npu1": "a", "npu2": "npu2"}
+    tainted = [name for name, node in fleet.nodes().items() if "'pool'" in str(node["spec"].get("taints"))]
+    assert (tainted, "example.org/rack" in fleet.labels()["npu2"]) == (["npu1"], False)
+
+
 def test_another_value_from_somebody_else_is_a_conflict(fleet):
     text = fleet.run(worker_labels_extra={"room": "2"}, worker_labels_taints=["theirs=x:NoSchedule"]).failed().text
     assert "npu1: conflict: its label room should be '2'" in text

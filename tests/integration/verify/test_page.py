@@ -66,7 +66,8 @@ def test_the_newest_backups_age_is_shown_and_none_is_a_warning(server, tmp_path)
     run, report = verify(server, inventory, tmp_path, etcd_backup_dir=folder)
     assert f"WARNING backups: {folder} has no backup of etcd" in run.succeeded().text
     assert report["backup"] == {"directory": str(folder), "path": None, "taken": None, "age_seconds": None}
-    assert "npuops_etcd_backup_found 0.0" in (tmp_path / "verify.prom").read_text()
+    # As a collector that has the file open while the next run replaces it.
+    (tmp_path / "being-read").hardlink_to(tmp_path / "verify.prom")
 
     folder.mkdir()
     old, newest = (Backup.named(folder, "ab", datetime.now(UTC) - timedelta(hours=hours)) for hours in (90, 30.1))
@@ -77,6 +78,7 @@ def test_the_newest_backups_age_is_shown_and_none_is_a_warning(server, tmp_path)
     assert said in run.succeeded().text
     assert said in browser.evaluate(tmp_path / "verify.html", "page.body.innerText")
     assert (report["findings"], report["backup"]["age_seconds"] // 3600) == ([], 30)
+    assert "npuops_etcd_backup_found 0.0" in (tmp_path / "being-read").read_text()
     taken = float(int(newest.taken.timestamp()))
     assert f"npuops_etcd_backup_timestamp_seconds {taken}" in (tmp_path / "verify.prom").read_text()
 
