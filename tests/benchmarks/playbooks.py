@@ -44,7 +44,14 @@ def playbooks(title: str, controller: Controller, variables: dict[str, Any], *ex
             controller.playbook(*command.split(), variables={"npuops_cards": 10000, **files, **variables}).succeeded()
 
         row("site.yml --check --diff", partial(play, "site.yml --check --diff"), twice=False)
-        for command in ("site.yml", "verify.yml", "maintain_etcd.yml", *extra, "revert.yml"):
+        row(
+            "plan.yml, with everything to do",
+            partial(play, f"plan.yml -e npuops_plan={scratch}/plan.json"),
+            twice=False,
+        )
+        row("site.yml", partial(play, "site.yml"))
+        row("plan.yml, with nothing to do", partial(play, f"plan.yml -e npuops_plan={scratch}/plan.json"))
+        for command in ("verify.yml", "maintain_etcd.yml", *extra, "revert.yml"):
             row(command, partial(play, command))
 
 
