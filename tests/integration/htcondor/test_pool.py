@@ -79,3 +79,19 @@ def test_revert_removes_both_roles(pool, laid_out):
     assert pool.manager.our_files() == {}
     assert slot_nodes(pool.manager) == [None]
     assert considers_preemption() == "true"
+
+
+def test_site_keeps_to_a_saved_plan_and_can_leave_the_restart_for_later(pool, laid_out, tmp_path):
+    def run(playbook, **variables):
+        return pool.controller.playbook(playbook, variables=variables)
+
+    plan = tmp_path / "plan.json"
+    assert run("plan.yml", npuops_plan=plan).succeeded().changed == 0
+    assert "SLOT2_CPU_AFFINITY = 1" in plan.with_suffix(".md").read_text()
+    assert "htcondor_slots on manager" in run("site.yml", npuops_plan=plan, htcondor_slots_npus=False).failed().text
+    assert pool.manager.our_files() == {}
+
+    assert "Left for a run that may restart: manager" in run("site.yml", npuops_allow_restart=False).succeeded().text
+    assert len(pool.manager.our_files()) == 1
+    assert run("site.yml", npuops_plan=plan).succeeded().changed == 1
+    assert slot_nodes(pool.manager) == ["0", "1"]
