@@ -93,8 +93,8 @@ def measure_all(choice: Choice) -> dict[Row, dict[str, Step]]:
         with ThreadPoolExecutor(len(results)) as pool:
             waiting = [pool.submit(results[row].update, steps) for row, steps in baselines.items()]
             applied = applied_by_site(choice) if tuned else None
-        for row in waiting:
-            row.result()
+        for future in waiting:
+            future.result()
     return results | {row: dict(measure(choice, row, applied)) for row in tuned}
 
 

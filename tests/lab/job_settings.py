@@ -19,7 +19,6 @@ from tests.lab.waiting import wait_for
 STATIC_PODS = ("kube-apiserver", "etcd", "kube-controller-manager", "kube-scheduler")
 PROGRAMS = {SCHEDULER: "vc-scheduler", CONTROLLERS: "vc-controller-manager"}
 SHAPES: tuple[Shape, ...] = get_args(Shape)
-MINDCLUSTER_CONTROLLER = "--kube-api-qps=800 --kube-api-burst=800 --worker-threads=6"
 
 
 @dataclass(frozen=True)
@@ -83,14 +82,6 @@ def options_of(workload: Json) -> Options:
     return Options([word for word in words if word.startswith("-")], env)
 
 
-def _deployment(name: str, shape: Shape) -> Json:
-    deployment = volcano.deployment(name, shape)
-    if (name, shape) == (CONTROLLERS, "vendor"):
-        args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
-        args[1] = args[1].replace(PROGRAMS[name], f"{PROGRAMS[name]} {MINDCLUSTER_CONTROLLER}")
-    return deployment
-
-
 def _read_volcano(read: Callable[[str], Json]) -> Settings:
     found = {program: options_of(read(name)) for name, program in PROGRAMS.items()}
     for options in found.values():
@@ -100,7 +91,7 @@ def _read_volcano(read: Callable[[str], Json]) -> Settings:
 
 def shipped(shape: Shape) -> Settings:
     """Return Volcano's settings before any tuning."""
-    return _read_volcano(lambda name: _deployment(name, shape))
+    return _read_volcano(lambda name: volcano.deployment(name, shape))
 
 
 def run_site(cards: int, shapes: list[Shape]) -> Applied:
@@ -120,13 +111,12 @@ def run_site(cards: int, shapes: list[Shape]) -> Applied:
         tuned: dict[str, Settings] = {}
         if shapes:
             volcano.install(lab.api, shapes[0])
-        else:
-            site()
+        site()
         for shape in shapes:
-            for name in PROGRAMS:
-                volcano.redeploy(lab.api, _deployment(name, shape))
             if tuned:
+                for name in PROGRAMS:
+                    volcano.redeploy(lab.api, volcano.deployment(name, shape))
                 wait_for("Volcano's pods", lambda: all(volcano.serving(lab.api, name) for name in PROGRAMS))
-            site(*(["--tags", "volcano_sizing"] if tuned else []))
+                site("--tags", "volcano_sizing")
             tuned[shape] = _read_volcano(lambda name: lab.api.get(f"{volcano.DEPLOYMENTS}/{name}"))
         return Applied(cards, {name: after.added_to(before[name]) for name, after in static_pods().items()}, tuned)
