@@ -35,6 +35,8 @@ PLAYBOOKS = {
     "htcondor": _POOL,
     "revert_htcondor": _POOL,
     "maintain_etcd": (Part("etcd"),),
+    "backup_etcd": (Part("etcd"),),
+    "restore_etcd": (Part("etcd"),),
 }
 # Tags that can be skipped, but that give no result when they are selected alone.
 _PREPARATION = {"verify": ("worker_labels",)}

@@ -134,7 +134,7 @@ def store_of(master: Host) -> Store:
 
 def restore_steps() -> list[str]:
     """The shell of each step of a restore, as docs/etcd.md gives it."""
-    section = (REPOSITORY / "docs/etcd.md").read_text().partition("## Restore a snapshot")[2]
+    section = (REPOSITORY / "docs/etcd.md").read_text().partition("## Restore a snapshot by hand")[2]
     return [textwrap.dedent(block) for block in re.findall(r"```sh\n(.*?) *```", section, re.DOTALL)]
 
 

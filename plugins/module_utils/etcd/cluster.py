@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import ssl
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -52,16 +51,17 @@ def connect(
         found = next((member.access for member in named + members if member.access.client_cert), api_server_access())
     if not client_cert:
         client_cert, client_key = found.client_cert, found.client_key
-    return Cluster(urls or found.endpoints, tls_context(ca_cert or found.ca_cert, client_cert, client_key), members)
+    return Cluster(Access(tuple(urls) or found.endpoints, ca_cert or found.ca_cert, client_cert, client_key), members)
 
 
 class Cluster:
-    def __init__(self, endpoints: Sequence[str], context: ssl.SSLContext, on_this_host: Sequence[LocalMember]) -> None:
+    def __init__(self, access: Access, on_this_host: Sequence[LocalMember]) -> None:
+        self.access = access
         self.on_this_host = on_this_host
-        self._endpoints = list(endpoints)
-        self._context = context
+        self._endpoints = list(access.endpoints)
+        self._context = tls_context(access.ca_cert, access.client_cert, access.client_key)
         # Where to send a request that any member can take. A survey adds the members; one that fails goes last.
-        self._order = list(endpoints)
+        self._order = list(access.endpoints)
         self._answered_at: dict[int, str] = {}
 
     @property
@@ -254,6 +254,7 @@ def _listed(entry: Reply) -> Member:
         name=entry.get("name") or f"{int(entry['ID']):x}",
         client_urls=tuple(sorted(urls, key=lambda url: not url.startswith("https:"))),
         learner=bool(entry.get("isLearner")),
+        peer_urls=tuple(entry.get("peerURLs", ())),
     )
 
 

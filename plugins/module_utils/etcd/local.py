@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -35,15 +35,17 @@ class LocalMember:
     initial_cluster: str
     # Up to Kubernetes 1.30 kubeadm probes /health, which fails under NOSPACE: the kubelet then keeps restarting etcd.
     killed_under_alarm: bool
+    flags: Mapping[str, str] = field(default_factory=dict)
+    process: Process | None = None
 
 
 def local_members(manifest_dir: str = MANIFEST_DIR) -> list[LocalMember]:
     """Every running member, and the static pod's even while it is not running."""
-    manifest = _manifest(manifest_dir)
+    manifest = manifest_text(manifest_dir)
     declared = settings.from_manifest(manifest)
-    advertised = _urls(declared.get("advertise-client-urls", ""))
-    pod = _member(declared, str, bool(re.search(r"/health\b", manifest))) if advertised else None
-    members = list(_running_members(pod))
+    advertised = split_urls(declared.get("advertise-client-urls", ""))
+    pod = member_of(declared, str, bool(re.search(r"/health\b", manifest))) if advertised else None
+    members = list(running_members(pod))
     if pod and all(member.client_urls != pod.client_urls for member in members):
         members.append(pod)
     return members
@@ -69,11 +71,11 @@ def api_server_access() -> Access:
     for process in find_processes("kube-apiserver"):
         flags = process.flags
         files = (flags.get(f"etcd-{name}file") for name in ("ca", "cert", "key"))
-        return Access(_urls(flags.get("etcd-servers", "")), *(path and _host_path(process, path) for path in files))
+        return Access(split_urls(flags.get("etcd-servers", "")), *(path and host_path(process, path) for path in files))
     return Access()
 
 
-def _running_members(pod: LocalMember | None) -> Iterator[LocalMember]:
+def running_members(pod: LocalMember | None = None) -> Iterator[LocalMember]:
     for process in find_processes("etcd"):
         if process.argv[1:2] in (("gateway",), ("grpc-proxy",)):
             continue
@@ -81,24 +83,25 @@ def _running_members(pod: LocalMember | None) -> Iterator[LocalMember]:
             flags = _settings(process)
         except (OSError, ValueError):  # it has just ended, or is not ours to read
             continue
-        is_pod = pod is not None and pod.client_urls == _urls(flags.get("advertise-client-urls", _DEFAULT_URL))
-        yield _member(flags, partial(_host_path, process), bool(pod and is_pod and pod.killed_under_alarm))
+        is_pod = pod is not None and pod.client_urls == split_urls(flags.get("advertise-client-urls", _DEFAULT_URL))
+        member = member_of(flags, partial(host_path, process), bool(pod and is_pod and pod.killed_under_alarm))
+        yield replace(member, process=process)
 
 
 def _settings(process: Process) -> dict[str, str]:
     variables = os.fsdecode((process.path / "environ").read_bytes()).split("\0")
     flags = settings.from_command(process.argv, dict(variable.partition("=")[::2] for variable in variables))
     if "config-file" in flags:  # etcd then ignores all else
-        return settings.from_config_file(Path(_host_path(process, flags["config-file"])).read_text("utf-8-sig"))
+        return settings.from_config_file(Path(host_path(process, flags["config-file"])).read_text("utf-8-sig"))
     return flags
 
 
-def _member(flags: Mapping[str, str], locate: Callable[[str], str], killed_under_alarm: bool) -> LocalMember:
+def member_of(flags: Mapping[str, str], locate: Callable[[str], str], killed_under_alarm: bool) -> LocalMember:
     def file(*names: str) -> str | None:
         return next((locate(flags[name]) for name in names if flags.get(name)), None)
 
-    advertised = _urls(flags.get("advertise-client-urls", _DEFAULT_URL))
-    listening = _urls(flags.get("listen-client-http-urls") or flags.get("listen-client-urls", _DEFAULT_URL))
+    advertised = split_urls(flags.get("advertise-client-urls", _DEFAULT_URL))
+    listening = split_urls(flags.get("listen-client-http-urls") or flags.get("listen-client-urls", _DEFAULT_URL))
     on_loopback = [url.replace("//0.0.0.0:", "//127.0.0.1:").replace("//[::]:", "//[::1]:") for url in listening]
     # The advertised address is the one that the certificate surely names.
     endpoints = on_loopback if "listen-client-http-urls" in flags else [*advertised, *on_loopback]
@@ -115,10 +118,11 @@ def _member(flags: Mapping[str, str], locate: Callable[[str], str], killed_under
         data_dir=locate(flags.get("data-dir", f"{name}.etcd")),
         initial_cluster=flags.get("initial-cluster", ",".join(advertised)),
         killed_under_alarm=killed_under_alarm,
+        flags=flags,
     )
 
 
-def _urls(text: str) -> tuple[str, ...]:
+def split_urls(text: str) -> tuple[str, ...]:
     """Without sockets, and without what a manifest leaves to the kubelet to expand, such as $(POD_IP)."""
     urls = []
     for url in text.split(","):
@@ -127,7 +131,7 @@ def _urls(text: str) -> tuple[str, ...]:
     return tuple(urls)
 
 
-def _host_path(process: Process, path: str) -> str:
+def host_path(process: Process, path: str) -> str:
     """Where a path of a process, perhaps in a container, is for us: by a name that outlives it, if there is one."""
     inside = f"{process.path}/root{path}" if os.path.isabs(path) else f"{process.path}/cwd/{path}"
     outside = os.path.realpath(inside)
@@ -137,8 +141,8 @@ def _host_path(process: Process, path: str) -> str:
         return inside if os.path.exists(inside) else outside
 
 
-def _manifest(manifest_dir: str) -> str:
+def manifest_text(manifest_dir: str, component: str = "etcd") -> str:
     try:
-        return Path(manifest_dir, "etcd.yaml").read_text("utf-8-sig", "replace")
+        return Path(manifest_dir, f"{component}.yaml").read_text("utf-8-sig", "replace")
     except OSError:
         return ""

@@ -27,7 +27,7 @@ SNAPSHOT_DIR = "/var/lib/npuops/snapshots"
 
 _DIGEST_BYTES = 32
 _PARTIAL = ".npuops-etcd-partial-"
-_SILENCE_TIMEOUT = 60.0
+SILENCE_TIMEOUT = 60.0
 # Flushed this often, so that etcd's own syncs never queue behind gigabytes of ours.
 _FLUSH_BYTES = 16 << 20
 
@@ -51,7 +51,7 @@ def check_room(cluster: Cluster, survey: Survey, directory: str, etcd_needs: int
     # With less than a tenth of its disk free a kubelet evicts pods. A snapshot must not be what takes it there.
     tenth = disk.total // 10
     reserve = max(etcd_needs if shared else 0, tenth if disk.free > tenth else _FLUSH_BYTES)
-    size = _source(cluster, survey).size
+    size = choose_source(cluster, survey).size
     if disk.free < size + reserve:
         raise NpuopsError(
             f"The disk of {directory} lacks room for a snapshot of {human_bytes(size)}: {human_bytes(disk.free)} "
@@ -71,7 +71,7 @@ def save_snapshot(
 ) -> Snapshot:
     """Store a snapshot for root alone, then prune those of this cluster that are no longer a way back."""
     began = time.monotonic()
-    source = _source(cluster, survey)
+    source = choose_source(cluster, survey)
     try:
         os.makedirs(directory, 0o700, exist_ok=True)
         with locked(Path(directory), PATIENCE):
@@ -81,7 +81,7 @@ def save_snapshot(
             with _partial_file(directory) as (file, partial), cluster.gateway(source.url) as gateway:
                 if source.healthy:
                     catch_up(gateway)
-                messages = gateway.stream("maintenance/snapshot", _SILENCE_TIMEOUT)
+                messages = gateway.stream("maintenance/snapshot", SILENCE_TIMEOUT)
                 blobs = (binascii.a2b_base64(message.get("blob", "")) for message in messages)
                 digest = copy_verified(blobs, _writer(file, directory, reserve))
                 file.flush()
@@ -119,7 +119,7 @@ def copy_verified(blobs: Iterable[bytes], write: Callable[[bytes], object]) -> s
     return digest.hexdigest()
 
 
-def _source(cluster: Cluster, survey: Survey) -> Member:
+def choose_source(cluster: Cluster, survey: Survey) -> Member:
     answering = [member for member in survey.voters if member.url]
     if not answering:
         raise NpuopsError("No etcd member answers, so there is none to take a snapshot of", "Start the members.")

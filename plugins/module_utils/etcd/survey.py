@@ -16,6 +16,7 @@ class Member:
     name: str
     client_urls: tuple[str, ...] = ()
     learner: bool = False
+    peer_urls: tuple[str, ...] = ()
     # The rest is known only of a member that answered, at `url`.
     url: str = ""
     leader: bool = False

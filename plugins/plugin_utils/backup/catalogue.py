@@ -19,7 +19,7 @@ _NAME = re.compile(r"npuops-backup-([0-9a-f]+)-(\d{8}T\d{6}\.\d{6}Z)\.db")
 @dataclass(frozen=True, order=True)
 class Backup:
     taken: datetime
-    # What the backups of one cluster share, even after a restore has changed etcd's own cluster ID.
+    # The cluster's name.
     series: str
     path: Path
 

@@ -1,12 +1,10 @@
 """A Kubernetes cluster whose etcd is full, with the real kubelet and its probes."""
 
-import shutil
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 from tests.lab.cluster import Lab
-from tests.lab.etcd import MIB, restore_steps, store_of
+from tests.lab.etcd import MIB, store_of
+from tests.lab.recovery import restore_by_hand
 from tests.lab.spec import LabError, Spec, masters
 from tests.lab.waiting import wait_for
 
@@ -37,25 +35,11 @@ def test_three_masters_are_shrunk_recovered_and_restored():
         assert_takes_a_write(lab)
         assert store.contents().keys() >= objects
 
-        restore(lab, min(lab.masters[0].path("/var/lib/npuops/snapshots").iterdir()))
+        restore_by_hand(lab, min(lab.masters[0].path("/var/lib/npuops/snapshots").iterdir()))
         wait_for("the API server", lab.api.ready, 200)
         names = lab.kubectl("get", "configmaps", "--output=name").split()
         assert "configmap/kept" in names
         assert "configmap/later" not in names
-
-
-def restore(lab, snapshot):
-    stop, _example, replace_data, start = restore_steps()
-    cluster = ",".join(f"{master.name}=https://{master.address}:2380" for master in lab.masters)
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(lambda master: master.run("sh", "-c", stop), lab.masters))
-    for master in lab.masters:
-        shutil.copy(snapshot, master.path("/var/lib/snapshot.db"))
-        own = f"NAME={master.name} PEER_URL=https://{master.address}:2380 CLUSTER={cluster}"
-        shared = "SNAPSHOT=/var/lib/snapshot.db DATA_DIR=/var/lib/etcd PATH=/opt/etcd:$PATH"
-        master.run("sh", "-c", f"{own} {shared}\n{replace_data}")
-    for master in lab.masters:
-        master.run("sh", "-c", start)
 
 
 @pytest.mark.parametrize("version", ["1.20", "1.25"])

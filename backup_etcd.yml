@@ -1,0 +1,3 @@
+---
+- name: Back up etcd
+  ansible.builtin.import_playbook: npuops.cluster.backup_etcd

@@ -1,0 +1,181 @@
+"""The steps of the role etcd_restore. After the plan only the report fails, so every host stays for the way back."""
+
+from __future__ import annotations
+
+import os
+import re
+import uuid
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, ClassVar
+
+import yaml
+from ansible import constants
+
+from ..module_utils.errors import NpuopsError
+from ..plugin_utils.backup.catalogue import newest_backup
+from ..plugin_utils.backup.contents import kubernetes_in, verified
+from ..plugin_utils.backup.course import STEPS, Course
+from ..plugin_utils.backup.plan import Plan, Snapshot, describe, make_plan
+from ..plugin_utils.backup.record import read_keys, read_record
+from ..plugin_utils.backup.remote import HostFailed, RecoveryAction
+from ..plugin_utils.inventory import etcd_hosts
+from ..plugin_utils.settings import plain
+
+_CHOICES = ["read", "fetch", "plan", *STEPS, "report"]
+
+
+class ActionModule(RecoveryAction):
+    role = "etcd_restore"
+    argument_spec: ClassVar[dict[str, Any]] = {"step": {"type": "str", "choices": _CHOICES, "required": True}}
+
+    def perform(self, args: dict[str, Any]) -> dict[str, Any]:
+        step = args["step"]
+        if step in STEPS:
+            return self._step(step)
+        if step == "report":
+            return self._report() if self.host == self.control_plane[0] else {"skipped": True}
+        try:
+            return {"read": self._read, "fetch": self._fetch, "plan": self._plan}[step]()
+        except NpuopsError as error:
+            raise HostFailed(f"{error} Nothing was changed.", "") from None
+
+    def describe_failure(self, error: NpuopsError) -> str:
+        return str(error) if self._task.args["step"] in ("plan", "report") else f"{self.host}: {error}"
+
+    @property
+    def _snapshot(self) -> Path:
+        if not self.options["etcd_restore_snapshot"]:
+            directory = self.variable("etcd_backup_dir")
+            newest = newest_backup(Path(directory).expanduser()) if directory else None
+            hint = f"The newest backup is {newest.path}." if newest else "Set it to the snapshot's file."
+            raise NpuopsError("etcd_restore_snapshot is not set", hint)
+        return Path(self.options["etcd_restore_snapshot"]).absolute()
+
+    @property
+    def _local_copy(self) -> Path:
+        """A snapshot from a host goes to this run's temporary directory, which Ansible removes."""
+        fetched = Path(vars(constants)["DEFAULT_LOCAL_TMP"], "npuops-snapshot.db")
+        return self._snapshot if os.path.exists(self._snapshot) else fetched
+
+    def _read(self) -> dict[str, Any]:
+        if absent := [host for host in self.control_plane if host not in self.task_vars["ansible_play_batch"]]:
+            raise NpuopsError(
+                f"A restore needs every master and etcd host at once, and {', '.join(absent)} is left out",
+                "Run it without --limit and `serial`.",
+            )
+        found = self.call("manifests", manifest_dir=self.options["npuops_manifest_dir"], snapshot=str(self._snapshot))
+        has_member = self.host in etcd_hosts(self.task_vars["groups"])
+        site = {
+            "manifest_dir": self.options["npuops_manifest_dir"],
+            "state_dir": self.options["npuops_state_dir"],
+            "timeout": self.options["npuops_start_timeout"],
+            "etcd_unit": self.options["etcd_restore_unit"] if has_member else None,
+            "pods": {name: pod for name, text in found["texts"].items() if (pod := _pod(text))},
+        }
+        keys = read_keys(self._snapshot, self.host)
+        read = self.call("read", **site, keys=keys, upload=f"{self.transfer_dir}/snapshot.db")
+        self.keep("restore_site", site)
+        self.keep("restore_results", {})
+        self.keep("restore_read", {**read, "snapshot_modified": found["snapshot_modified"]})
+        return {}
+
+    @property
+    def _holder(self) -> str | None:
+        """The first host that has the snapshot."""
+        return next((one for one in self.control_plane if self.kept("restore_read", one)["snapshot_modified"]), None)
+
+    def _fetch(self) -> dict[str, Any]:
+        if self._local_copy == self._snapshot or self.host != self._holder:
+            return {"skipped": True}
+        with self.transfer("snapshot.db") as path:
+            self.call("offer", snapshot=str(self._snapshot), path=path)
+            self.download(path, self._local_copy)
+        return {}
+
+    def _plan(self) -> dict[str, Any]:
+        if self.host != self.control_plane[0]:
+            return {"skipped": True}
+        hosts = {host: self.kept("restore_read", host) for host in self.control_plane}
+        snapshot, now = self._read_snapshot(), datetime.now(timezone.utc)
+        run_id = f"{now:%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:6]}"
+        plan = make_plan(hosts, snapshot, self.options["etcd_restore_leave_out"], run_id, now)
+        self.say(describe(plan, hosts, snapshot, now))
+        given, next_step = (
+            self.options["etcd_restore_confirm"],
+            f"To restore, add -e etcd_restore_confirm={plan.names[0]}",
+        )
+        if not given and self.check_mode:
+            self.say(next_step)
+        elif given not in plan.names:
+            cause = f"etcd_restore_confirm is {given}, which is not this cluster" if given else "It is not confirmed"
+            raise NpuopsError(cause, f"{next_step} to the command.")
+        self.keep("restore_plan", asdict(plan))
+        return {"changed": self.check_mode}
+
+    def _read_snapshot(self) -> Snapshot:
+        path, name = self._local_copy, str(self._snapshot)
+        if path == self._snapshot:
+            modified = path.stat().st_mtime
+        elif self._holder:
+            name, modified = f"{name} on {self._holder}", self.kept("restore_read", self._holder)["snapshot_modified"]
+        else:
+            raise NpuopsError(f"Neither the controller nor a host has {name}", "Correct etcd_restore_snapshot.")
+        # Our own snapshots have their time in their name, which outlasts a copy.
+        taken = datetime.fromtimestamp(modified, timezone.utc)
+        with suppress(ValueError):
+            taken = datetime.fromisoformat("".join(re.findall(r"\d{8}T\d{6}\.\d{6}Z", self._snapshot.name)))
+        return Snapshot(name, taken, verified(path, name), kubernetes_in(path, name), read_record(self._snapshot))
+
+    def _course(self, before: int) -> Course:
+        """Only earlier steps count: a host that takes this step late can already see the others' results."""
+        plan = Plan(**self.kept("restore_plan", self.control_plane[0]))
+        kept = {host: self.kept("restore_results", host) for host in plan.hosts}
+        return Course(plan, {step: {h: one[step] for h, one in kept.items() if step in one} for step in STEPS[:before]})
+
+    def _step(self, step: str) -> dict[str, Any]:
+        course = self._course(STEPS.index(step))
+        if self.check_mode or self.host not in course.hosts(step):
+            return {"skipped": True}
+        operation, is_back = step.removesuffix("_old"), step.endswith("_old")
+        request = {**self.kept("restore_site"), **asdict(course.plan), "keys": {}}
+        if operation == "prove":
+            request["since"] = course.results[step.replace("prove", "start")][self.host]["since"]
+            request["least_revision"] = 0 if is_back else course.plan.revision
+        request["wait"] = not is_back or (course.old_data_serves and course.plan.api_served)
+        try:
+            result = self._prepare(request) if step == "prepare" else self.call(operation, **request)
+        except NpuopsError as error:
+            result = {"error": str(error)}
+            self.say(f"{self.host}: {error}")
+        self.keep("restore_results", {**self.kept("restore_results"), step: result})
+        return {"changed": "error" not in result and operation != "prove"}
+
+    def _prepare(self, request: dict[str, Any]) -> dict[str, Any]:
+        with self.transfer(f"{request['id']}.db") as path:
+            if request["etcd_unit"]:
+                self.upload(str(self._local_copy), path)
+            return self.call("prepare", **{**request, "keys": read_keys(self._snapshot, self.host)}, upload=path)
+
+    def _report(self) -> dict[str, Any]:
+        if self.check_mode:
+            return {"skipped": True}
+        course = self._course(len(STEPS))
+        kept = {host: result["kept"] for host, result in course.results["finish"].items() if result.get("kept")}
+        for host, paths in kept.items():
+            self.say(f"{host} keeps its old data in {' and '.join(paths)}. Delete that when the cluster is well.")
+        if course.errors:
+            raise HostFailed(" ".join([course.outcome, *course.errors]), "")
+        self.say(course.outcome)
+        return {"kept": kept}
+
+
+def _pod(text: str) -> Any:
+    """Return a manifest as data, or None for a file that the kubelet cannot run either."""
+    with suppress(yaml.YAMLError, LookupError, TypeError, StopIteration):
+        document = next(yaml.safe_load_all(text))
+        if document["kind"] == "Pod" and document["metadata"]["name"] and document["spec"]["containers"]:
+            return plain(document)
+    return None

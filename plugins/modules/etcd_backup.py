@@ -1,0 +1,42 @@
+#!/usr/bin/python
+# Copyright the npuops.cluster contributors
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: etcd_backup
+short_description: Private. One step of the role etcd_backup
+version_added: 2.0.0
+author: npuops.cluster contributors (@npuops)
+description:
+  - This module is private and may change in any release. Use the role C(etcd_backup), whose variables it reads.
+  - Each step decides from the steps before it whether it has work on this host.
+options:
+  step:
+    description: The step.
+    type: str
+    required: true
+    choices: [read, take]
+attributes:
+  action:
+    description: It runs on the controller, and calls the host from there.
+    support: full
+  check_mode:
+    description: It makes the checks, and says what it would do.
+    support: full
+  diff_mode:
+    description: It shows no diff.
+    support: none
+"""
+
+EXAMPLES = r"""
+- name: Read this host
+  become: true
+  npuops.cluster.etcd_backup:
+    step: read
+  vars:
+    etcd_backup_dir: /srv/backup/etcd
+"""
+
+RETURN = ""

@@ -1,0 +1,2 @@
+---
+etcd_backup_keep: 7
