@@ -26,6 +26,7 @@ from ..static_pod.kubelet import find_kubelet, restart_kubelet
 from ..static_pod.logs import last_lines
 from ..static_pod.process import Process, find_processes
 from . import settings
+from .containers import remove_containers
 from .local import running_members
 from .tools import directory_of, version_in
 
@@ -37,7 +38,7 @@ TOOLS_POD = "npuops-etcd-tools"
 UNITS = Path("/etc/systemd/system")
 # An idle process, in an image that has no shell. It forwards to an address that nothing can have.
 _IDLE = ("gateway", "start", "--listen-addr=127.0.0.1:0", "--endpoints=127.0.0.2:0")
-_KUBELET_SECONDS = 45  # after that, it has lost the pod or is backing off from earlier crashes
+_KUBELET_SECONDS = 75  # after that, it has lost the pod
 _HUNG_KUBELET_SECONDS = 240  # beside an API server with no etcd, each of its calls can take a minute
 _NOTICE_SECONDS = 1.5
 _GRACE_SECONDS = 10
@@ -151,6 +152,8 @@ class Pod(Service):
         # A site's second scheduler has the same name as the first, and comes back.
         if not stopped and self.program in (ETCD, API_SERVER):
             raise NpuopsError(f"{self.program} still runs without its manifest", "Find what starts it, and stop that.")
+        if kubelet := find_kubelet():
+            remove_containers(kubelet.image_socket, *self._name)
 
     def release(self) -> None:
         if self.held:
@@ -206,10 +209,14 @@ class Pod(Service):
             remove(manifest)
 
     @property
-    def _logs(self) -> str:
+    def _name(self) -> tuple[str, str]:
+        """The pod's namespace and name."""
         metadata, kubelet = self._document["metadata"], find_kubelet()
-        pod = f"{metadata.get('namespace', 'default')}_{metadata['name']}-{kubelet.pod_suffix if kubelet else ''}"
-        return f"{pod}_*/{self._container['name']}/*.log"
+        return metadata.get("namespace", "default"), f"{metadata['name']}-{kubelet.pod_suffix if kubelet else ''}"
+
+    @property
+    def _logs(self) -> str:
+        return f"{'_'.join(self._name)}_*/{self._container['name']}/*.log"
 
 
 class Unit(Service):

@@ -16,6 +16,15 @@ from ...module_utils.errors import NpuopsError
 from ..action import HostAction
 from ..inventory import etcd_hosts, masters
 
+_AWAITED = {
+    "snapshot": "the snapshot",
+    "prepare": "etcd's restore tool",
+    **dict.fromkeys(("stop", "halt"), "the control plane to stop"),
+    "start": "etcd to start",
+    "prove": "etcd to serve",
+    "open": "the control plane to start",
+}
+
 
 class HostFailed(NpuopsError):
     """Its cause already ends with the next step."""
@@ -39,7 +48,8 @@ class RecoveryAction(HostAction):
 
     def call(self, operation: str, **request: object) -> dict[str, Any]:
         with self._reaching():
-            result = self.execute("etcd_recovery_host", {"operation": operation, "request": json.dumps(request)})
+            args = {"operation": operation, "request": json.dumps(request)}
+            result = self.execute("etcd_recovery_host", args, _AWAITED.get(operation, "the host"))
         if result.get("failed"):
             raise HostFailed(str(result.get("msg")), "")
         return dict(result["reply"])
@@ -66,10 +76,12 @@ class RecoveryAction(HostAction):
                     self._shell(f"rm -rf {directory}")
 
     def download(self, path: str, target: Path) -> None:
-        self._connection.fetch_file(path, str(target))
+        with self.waiting(f"{self.host}: fetching the snapshot"):
+            self._connection.fetch_file(path, str(target))
 
     def upload(self, source: str, path: str) -> None:
-        self._connection.put_file(source, path)
+        with self.waiting(f"{self.host}: sending the snapshot"):
+            self._connection.put_file(source, path)
 
     def _shell(self, command: str) -> Any:
         return self._low_level_execute_command(command, sudoable=False)
