@@ -3,20 +3,21 @@
 python -m tests.benchmarks.etcd_backup [backup [MEGABYTES] | restore]
 """
 
+import base64
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
 from plugins.module_utils.text import table
 from tests.benchmarks.etcd import QUOTA, ROUNDS, VALUE
 from tests.lab.cluster import Lab
-from tests.lab.etcd import _base64
 from tests.lab.recovery import back_up, restore, restore_by_hand
 from tests.lab.spec import Spec, masters
 from tests.lab.systemd import PKI, EtcdHosts
@@ -68,28 +69,30 @@ def peak_memory(hosts: EtcdHosts, directory: Path) -> dict[str, int]:
     return peaks
 
 
-def time_backups(megabytes: int) -> None:
-    trials = defaultdict(list)
+@contextmanager
+def filled(megabytes: int) -> Iterator[EtcdHosts]:
     with EtcdHosts(count=1, settings={"QUOTA_BACKEND_BYTES": str(QUOTA), "UNSAFE_NO_FSYNC": "true"}) as hosts:
         with hosts.network():
             store, number = hosts.store(), 0
             while store.size < megabytes * 1_000_000:
-                keys = (_base64(f"/registry/{n}") for n in range(number, number + 128))
+                keys = (base64.b64encode(f"/registry/{n}".encode()).decode() for n in range(number, number + 128))
                 store.call("kv/txn", success=[{"request_put": {"key": key, "value": VALUE}} for key in keys])
                 number += 128
+        yield hosts
+
+
+def time_backups(hosts: EtcdHosts, rounds: int = ROUNDS) -> None:
+    trials = defaultdict(list)
+    for trial in [by_hand, back_up] * rounds + [peak_memory]:
         with tempfile.TemporaryDirectory() as directory:
-            peaks = peak_memory(hosts, Path(directory))
-        for trial in [by_hand, back_up] * ROUNDS:
-            with tempfile.TemporaryDirectory() as directory:
-                hosts.masters[0].run("sh", "-c", "rm -f /home/ansible/snapshot.db; sync -f /home")
-                began = time.monotonic()
-                trial(hosts, Path(directory))
-                trials[trial].append(time.monotonic() - began)
-            print(f"{trial.__name__}: {trials[trial][-1]:.1f} s", file=sys.stderr)
+            hosts.masters[0].run("sh", "-c", "rm -f /home/ansible/snapshot.db; sync -f /home")
+            began = time.monotonic()
+            peaks = trial(hosts, Path(directory))
+            trials[trial].append(time.monotonic() - began)
+        print(f"{trial.__name__}: {trials[trial][-1]:.1f} s", file=sys.stderr)
     ours, theirs = median(trials[back_up]), median(trials[by_hand])
-    memory = [f"{peak / 1e6:.0f} MB" for peak in peaks.values()]
-    row = [f"{megabytes} MB", f"{ours:.1f} s", f"{theirs:.1f} s", f"{ours / theirs:.2f}", *memory]
-    print(table(("FILE", "BACKUP", "ETCDCTL AND SCP", "RATIO", "CONTROLLER'S MEMORY", "HOST'S MEMORY"), [row]))
+    row = [f"{ours:.1f} s", f"{theirs:.1f} s", f"{ours / theirs:.2f}", *(f"{n / 1e6:.0f} MB" for n in peaks.values())]
+    print(table(("BACKUP", "ETCDCTL AND SCP", "RATIO", "CONTROLLER'S MEMORY", "HOST'S MEMORY"), [row]))
 
 
 def time_restores(lab: Lab) -> None:
@@ -108,7 +111,8 @@ def time_restores(lab: Lab) -> None:
 
 def main() -> None:
     if sys.argv[1:2] != ["restore"]:
-        time_backups(int(sys.argv[2]) if sys.argv[2:] else 2000)
+        with filled(int(sys.argv[2]) if sys.argv[2:] else 2000) as hosts:
+            time_backups(hosts)
     if sys.argv[1:2] != ["backup"]:
         with Lab(Spec(masters=masters(3))) as lab:
             time_restores(lab)

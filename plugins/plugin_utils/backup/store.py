@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -63,11 +64,9 @@ def store(
     backup = Backup.named(directory, cluster_name(about["members"]), taken)
     draft = Backup.named(directory / _PARTIAL, backup.series, taken)
     draft.path.touch(0o600)
-    with draft.path.open("rb") as file, ThreadPoolExecutor(1) as pool:
+    with _flushing(draft.path):
         download(draft.path)
-        flushed = pool.submit(os.fsync, file.fileno())
         contents = verified(draft.path, "The snapshot that arrived")
-        flushed.result()
     draft.path.chmod(0o600)
     record = Record(
         cluster=backup.series,
@@ -82,6 +81,26 @@ def store(
     for source, target in ((draft.keys, backup.keys), (draft.path, backup.path), (draft.record, backup.record)):
         rename(source, target)
     return backup, record
+
+
+@contextmanager
+def _flushing(path: Path) -> Iterator[None]:
+    """Write a file to disk while it arrives, so that little is left to wait for at the end."""
+    done = threading.Event()
+
+    def flush() -> None:
+        with path.open("rb") as file:
+            while not done.wait(0.2):
+                os.fdatasync(file.fileno())
+            os.fsync(file.fileno())
+
+    with ThreadPoolExecutor(1) as pool:
+        flushed = pool.submit(flush)
+        try:
+            yield
+        finally:
+            done.set()
+        flushed.result()
 
 
 def prune(newest: Backup, record: Record, keep: int) -> list[Backup]:
