@@ -21,3 +21,10 @@ def test_a_node_has_exactly_its_labels(host, node, expected):
     labels = json.loads(shown)["metadata"]["labels"]
     kubernetes_own = ("kubernetes.io/", "beta.kubernetes.io/", "node.kubernetes.io/", "node-role.kubernetes.io/control")
     assert {key: value for key, value in labels.items() if not key.startswith(kubernetes_own)} == expected
+
+
+def test_each_workers_hardware_is_on_record_against_what_its_kubelet_reports(host):
+    nodes = json.loads(host.check_output("kubectl --kubeconfig /etc/kubernetes/admin.conf get nodes -o json"))["items"]
+    records = [node["metadata"]["annotations"].get("npuops.cluster/hardware") for node in nodes]
+    chips = {record["host"]: record["npu"]["chip_count"] for record in map(json.loads, filter(None, records))}
+    assert chips == {"worker1": 8, "worker2": 16, "worker3": 4}
