@@ -66,9 +66,10 @@ def test_a_scheduler_with_a_configuration_file_gets_no_rate_flag():
 
 
 def test_verify_gives_the_wait_that_a_rate_implies():
-    manager, scheduler = rate_findings(plan_of(whole()))
+    manager, scheduler, volcano = rate_findings(plan_of(whole()))
     assert "At 20 requests a second it needs at least 61 s to create or delete the 1,250 pods" in manager.text
     assert "at least 23 s to place" in scheduler.text
+    assert (volcano.subject, volcano.text[-13:]) == ("volcano-controllers", "Run site.yml.")
 
 
 @pytest.mark.parametrize("tier", TIERS, ids=str)
