@@ -19,7 +19,8 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):/usr/sbin
 export PYTHONWARNINGS := ignore:DSA is deprecated
 # The lab needs root. -E keeps proxy settings, and the rest keeps root's files out of your home and this clone.
 ROOT := $(if $(filter 0,$(shell id -u)),,sudo -EH env "PATH=$(PATH)" PYTHONDONTWRITEBYTECODE=1 PYTEST_ADDOPTS=-pno:cacheprovider)
-PYTEST := $(ROOT) $(BIN)/pytest --durations=10
+# Many tests wait for a server, so three processes keep two cores busy. tests/lab/fixtures.py groups them.
+PYTEST := $(ROOT) $(BIN)/pytest --durations=10 --numprocesses=3 --dist=loadgroup --no-loadscope-reorder
 BENCHMARKS ?= $(basename $(notdir $(shell grep -l __main__ tests/benchmarks/*.py)))
 
 # $(call debian,PACKAGES) installs those that are missing.
@@ -32,14 +33,6 @@ if [ -n "$$missing" ]; then \
 fi
 endef
 
-# $(call tests,FOLDERS) runs them in two processes. Tests on a cluster mostly wait, so the others run beside them.
-define tests
-@log=$$(mktemp); trap 'rm $$log' EXIT; \
-$(PYTEST) -m 'not cluster' $(1) >$$log 2>&1 & beside=$$!; \
-$(PYTEST) -m cluster $(1); status=$$?; \
-wait $$beside || status=$$?; cat $$log; exit $$status
-endef
-
 .PHONY: help demo test test-full bench lint pins lab-packages test-packages $(if $(VENV_WORKS),,.venv/installed)
 .NOTPARALLEL:
 
@@ -50,10 +43,10 @@ demo: lab-packages .venv/installed ## tune and label a real cluster on this mach
 	@$(ROOT) $(BIN)/python -m tests.lab demo $(if $(filter-out 0,$(KEEP)),--keep)
 
 test: lint test-packages ## lint, types, unit and integration tests, and the molecule scenarios
-	$(call tests,tests/unit tests/integration)
+	$(PYTEST) tests/unit tests/integration
 
 test-full: lint test-packages ## also every Kubernetes version, three masters, failures and sanity
-	$(call tests,tests/unit tests/integration tests/full)
+	$(PYTEST) tests/unit tests/integration tests/full
 
 bench: test-packages .venv/installed ## time everything beside its peers; BENCHMARKS=labels picks one
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(ROOT) $(BIN)/python -m tests.benchmarks.$$name; done

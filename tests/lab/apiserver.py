@@ -21,8 +21,10 @@ from tests.lab import downloads
 from tests.lab.api import Api
 from tests.lab.waiting import wait_for
 
+# Test processes that run side by side each get their own range.
+_SHARE = int(os.environ.get("PYTEST_XDIST_WORKER", "").removeprefix("gw") or 3 + os.getpid() % 6) % 9
 # Each is handed out once. A port that the kernel picks may go to another socket before its server has started.
-_PORTS = iter(range(12_000 + os.getpid() % 100 * 150, 32_768))
+_PORTS = iter(range(12_000 + _SHARE * 2_000, 32_768))
 
 
 class ApiServer:

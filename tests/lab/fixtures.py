@@ -21,8 +21,19 @@ def lab() -> Iterator[Lab]:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
+    """One process takes all tests that need a cluster, and begins with them. Any other file stays in one process."""
     for item in items:
-        if "lab" in item.fixturenames or hasattr(item.module, "Lab"):
+        is_cluster = "lab" in item.fixturenames or hasattr(item.module, "Lab")
+        if is_cluster:
             item.add_marker("cluster")
+        item.add_marker(
+            pytest.mark.xdist_group("cluster" if is_cluster else f"{item.path.parent.name}.{item.path.stem}")
+        )
     # The shared lab starts last, so that it competes with no other cluster. The scenarios get it while it is new.
-    items.sort(key=lambda item: ("lab" in item.fixturenames) * (1 if item.path.name == "test_molecule.py" else 2))
+    items.sort(key=lambda item: _shares_lab(item) * (1 if item.path.name == "test_molecule.py" else 2))
+    items.sort(key=lambda item: item.get_closest_marker("cluster") is None)
+
+
+def _shares_lab(item: pytest.Function) -> bool:
+    """A file may have a fixture `lab` of its own."""
+    return "lab" in item.fixturenames and not hasattr(item.module, "lab")

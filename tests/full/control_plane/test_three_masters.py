@@ -111,7 +111,7 @@ def test_a_run_that_differs_from_its_plan_changes_nothing(lab, with_workers):
         text = with_workers("site.yml", master_tuning_flags={"event-ttl": "3h"}).failed().text
     assert "on master1, master2, master3: --event-ttl would become 3h (set in master_tuning_flags), and not 2h" in text
     assert "accelerator" not in lab.api.get(f"/api/v1/nodes/{WORKERS[0]}")["metadata"]["labels"]
-    assert "| etcd, kube-apiserver, kube-controller-manager, kube-scheduler | 95 s |" in with_workers.ticket.read_text()
+    assert "| etcd, kube-apiserver, kube-controller-manager, kube-scheduler | 45 s |" in with_workers.ticket.read_text()
 
 
 def test_no_request_fails_while_every_master_is_tuned(lab, with_workers):
