@@ -105,7 +105,7 @@ def _grouped(changes: Iterable[Change]) -> list[tuple[Change, list[str]]]:
     """Hosts that get the same change share a row."""
     groups: dict[str, tuple[Change, list[str]]] = {}
     for change in changes:
-        groups.setdefault(repr(replace(change, host="")), (change, []))[1].append(change.host)
+        groups.setdefault(repr(replace(change, host="", node="")), (change, []))[1].append(change.host)
     return list(groups.values())
 
 

@@ -92,3 +92,8 @@ def test_the_headline_adds_up_the_steps_and_says_what_pauses():
     pause = "Scheduling pauses for about 15 s."
     restarts = [Restart("m1", ["etcd"], 50, ""), Restart("a", ["b"], 40, pause), Restart("a", ["c"], 45, "", True)]
     assert headline(replace(PLAN, restarts=restarts))[:2] == ["1 change. 3 restarts, about 95 s in all.", pause]
+
+
+def test_a_fleets_labels_share_one_row_of_the_ticket(tmp_path):
+    labels = [replace(CHANGE, host=f"npu{number}", node=f"node{number}") for number in range(1250)]
+    assert write_plan(replace(PLAN, changes=labels), tmp_path / "plan.json").read_text().count("| etcd |") == 1
