@@ -12,10 +12,6 @@ JOBS_APPLIED  a file that keeps what site.yml applied. If it exists it is read i
 
 import os
 import sys
-from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from itertools import islice
 
 from tests.lab.job_cluster import JobCluster
 from tests.lab.job_rows import Choice, Row, choose, table
@@ -54,48 +50,24 @@ def settings_of(row: Row, applied: Applied | None) -> Settings:
     return {**(VENDOR_TABLE if row.settings == "vendor" else {}), **(shipped(row.shape) if row.shape else {})}
 
 
-def measure(choice: Choice, row: Row, applied: Applied | None = None) -> Generator[tuple[str, Step]]:
-    """Yield each step as it ends. The control plane stays up in between."""
-
-    def timed(name: str) -> tuple[str, Step]:
-        step = getattr(job, name)()
-        peaks = cluster.peak_mebibytes()
-        busy = [f"{one} {used:.1f} s ({peaks[one]} MiB)" for one, used in step.cpu_seconds.items() if used >= 1]
-        say(f"{row}: {name} {step.seconds:.1f} s, {step.rejected} rejected. CPU: {', '.join(busy) or 'little'}")
-        return name, step
-
-    gang = bool(row.shape)
+def measure(choice: Choice, row: Row, applied: Applied | None) -> dict[str, Step]:
+    gang, steps = bool(row.shape), {}
     with JobCluster(settings_of(row, applied), choice.pods, choice.volcano if gang else None) as cluster:
         warm_up(cluster, gang)
         job = Job(cluster, "train", choice.pods, gang)
-        yield timed("start")
         # A batch/v1 Job replaces single pods, and never restarts as a whole.
-        if gang:
-            restart = timed("restart")
-            if row.is_baseline:
-                # It has no part in a deletion, and would take CPU from the next row until then.
-                cluster.stop_volcano()
-            yield restart
-        yield timed("delete")
+        for name in ("start", "restart", "delete") if gang else ("start", "delete"):
+            step = steps[name] = getattr(job, name)()
+            peaks = cluster.peak_mebibytes()
+            busy = [f"{one} {used:.1f} s ({peaks[one]} MiB)" for one, used in step.cpu_seconds.items() if used >= 1]
+            say(f"{row}: {name} {step.seconds:.1f} s, {step.rejected} rejected. CPU: {', '.join(busy) or 'little'}")
+    return steps
 
 
 def measure_all(choice: Choice) -> dict[Row, dict[str, Step]]:
-    """Run alone each step that uses much CPU.
-
-    The other steps of the baselines only wait, at 20 pods a second. They run together, while site.yml runs.
-    """
-    results = {row: {} for row in choice.rows}
-    tuned = [row for row in choice.rows if not row.is_baseline]
-    with ExitStack() as stack:
-        baselines = {row: stack.enter_context(closing(measure(choice, row))) for row in results if row.is_baseline}
-        for row, steps in baselines.items():
-            results[row].update(islice(steps, 2 if row.shape else 0))
-        with ThreadPoolExecutor(len(results)) as pool:
-            waiting = [pool.submit(results[row].update, steps) for row, steps in baselines.items()]
-            applied = applied_by_site(choice) if tuned else None
-        for future in waiting:
-            future.result()
-    return results | {row: dict(measure(choice, row, applied)) for row in tuned}
+    """Run each row alone. Beside another, even a row that mostly waits gets slower, which would flatter site.yml."""
+    applied = None if all(row.is_baseline for row in choice.rows) else applied_by_site(choice)
+    return {row: measure(choice, row, applied) for row in choice.rows}
 
 
 def main() -> None:

@@ -68,10 +68,6 @@ class JobCluster(ApiServer):
         with ThreadPoolExecutor(_SENDERS) as pool:
             list(pool.map(send, [requests[first::_SENDERS] for first in range(_SENDERS)]))
 
-    def stop_volcano(self) -> None:
-        for program in PROGRAMS.values():
-            self._processes.pop(program).kill()
-
     def rejected(self) -> int:
         """Return how many requests the API server has answered with 429."""
         return count_rejected(self.api.text("GET", "/metrics"))
