@@ -52,11 +52,14 @@ def main() -> None:
         print(f"{'':14}" + "".join(f"{master.name:>10}" for master in lab.masters))
         for name, flags in {"first tuning": FIRST, "later change": LATER}.items():
             variables = {"master_tuning_flags": flags["kube-apiserver"], "etcd_tuning_flags": flags["etcd"]}
+            variables["npuops_cards"] = 10000
             selection = ("--tags", "master_tuning,etcd_tuning", "--limit", f"!{by_hand.name}")
             with traffic.outages(lab) as seconds, redirect_stdout(io.StringIO()):
                 edit_by_hand(lab, by_hand, flags)
-                lab.ansible.playbook("site.yml", *selection, variables={"npuops_cards": 10000, **variables}).succeeded()
-            print(f"{name:14}" + "".join(f"{value:8.1f} s" for value in seconds.values()), flush=True)
+                with traffic.reading_and_writing(lab) as requests:
+                    lab.ansible.playbook("site.yml", *selection, variables=variables).succeeded()
+            failed = f"   during site.yml {len(requests.failed)} requests failed, and {requests.succeeded:,} succeeded"
+            print(f"{name:14}" + "".join(f"{value:8.1f} s" for value in seconds.values()) + failed, flush=True)
 
 
 if __name__ == "__main__":

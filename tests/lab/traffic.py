@@ -79,7 +79,7 @@ def watchers(lab: Lab) -> Iterator[None]:
         ):
             connection.request("GET", "/api/v1/namespaces?watch=true")
             response = connection.getresponse()
-            while not leaving.is_set():
+            while not (leaving.is_set() or response.isclosed()):
                 if select.select([response], [], [], 1)[0] and not response.read1():
                     return
 

@@ -10,7 +10,7 @@
       after: {auto: near_quota, always: worthwhile, never: never}
     __etcd_tuning_seen: "{{ __etcd_tuning_preview }}"
     __etcd_tuning_needed: "{{ __etcd_tuning_seen.freed > 0 or __etcd_tuning_seen.alarms + __etcd_tuning_seen.problems != [] }}"
-    __etcd_tuning_due: "{{ __etcd_tuning_needed | bool and __etcd_tuning_stage != 'preview' }}"
+    __etcd_tuning_due: "{{ __etcd_tuning_needed and __etcd_tuning_stage != 'preview' }}"
   any_errors_fatal: true
   module_defaults:
     npuops.cluster.etcd_maintenance:
@@ -53,4 +53,4 @@
       when:
         - inventory_hostname == __etcd_tuning_first
         # Otherwise the step after the roll follows, and reports.
-        - __etcd_tuning_stage != 'preview' or not (__etcd_tuning_needed | bool or __control_plane_plan.checks != [])
+        - __etcd_tuning_stage != 'preview' or not (__etcd_tuning_needed or __control_plane_plan.checks != [])
