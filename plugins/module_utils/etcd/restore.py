@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from ..errors import NpuopsError
 from ..static_pod.files import locked, remove, write_durably
@@ -38,6 +38,7 @@ from .services import API_SERVER, ETCD, TOOLS_POD, Pod, Service, find_services, 
 from .tools import Tool, open_tool, release, version_in
 
 Reply = dict[str, Any]
+T = TypeVar("T")
 
 FORMAT = 1
 _STEADY_SECONDS = 1
@@ -101,8 +102,7 @@ class Restore:
                 os.chown(generation.live.parent, *etcd.owner or (0, 0))
             generation.work.mkdir(0o700)
         with self._tool(etcd, may_start=True) as tool:
-            assert tool
-            self._restore(tool, data, wal)
+            self._restore(_present(tool), data, wal)
         for generation in generations:
             parent = generation.live.parent.stat()
             for path in (generation.new, *generation.new.rglob("*")):
@@ -140,8 +140,7 @@ class Restore:
 
     def start(self) -> Reply:
         """Start the member. It cannot serve before the others have started too."""
-        etcd = self._etcd
-        assert etcd
+        etcd = _present(self._etcd)
         with self._turn():
             etcd.release()
         since = time.time()
@@ -156,7 +155,6 @@ class Restore:
 
     def prove(self) -> Reply:
         """Wait until the member serves a linearizable read at the restored revision."""
-        assert self._etcd
         cluster = self._cluster()
 
         def serves() -> bool:
@@ -165,7 +163,7 @@ class Restore:
                 return int(header["revision"]) >= int(self._request["least_revision"])
             return False
 
-        wait_for(self._etcd, serves, self._request["since"], self._request["timeout"])
+        wait_for(_present(self._etcd), serves, self._request["since"], self._request["timeout"])
         return {}
 
     def write(self) -> Reply:
@@ -274,8 +272,7 @@ class Restore:
         raise NpuopsError(f"There is no etcdutl or etcdctl beside the binary of {etcd}", "Put its release's there.")
 
     def _restore(self, tool: Tool, data: Generation, wal: Sequence[Generation]) -> None:
-        assert self._etcd
-        request, name = self._request, self._etcd.flags.get("name", "default")
+        request, name = self._request, _present(self._etcd).flags.get("name", "default")
         members = ",".join(f"{member}={url}" for member, urls in request["members"].items() for url in urls)
         flags = [
             f"--data-dir={data.staging}",
@@ -311,8 +308,8 @@ class Restore:
         return [Generation.of(live, restore) for live in ([data] if wal.is_relative_to(data) else [data, wal])]
 
     def _cluster_member(self) -> LocalMember:
-        assert self._etcd
-        return member_of(self._etcd.flags, self._etcd.locate, False)
+        etcd = _present(self._etcd)
+        return member_of(etcd.flags, etcd.locate, False)
 
     def _cluster(self) -> Cluster:
         member = self._cluster_member()
@@ -362,6 +359,13 @@ class Restore:
             if any(entry["id"] != self._id for entry in self._read_journal()[-1:]):
                 raise NpuopsError("Another restore has taken this host over", "Let it finish.")
             yield
+
+
+def _present(value: T | None) -> T:
+    """For a step that the controller gives only to etcd's hosts."""
+    if value is None:
+        raise AssertionError("this host has no member of etcd")
+    return value
 
 
 def _check_release(tool: Tool | None, etcd: Service) -> None:

@@ -130,18 +130,20 @@ class _Reader:
         labelled = _by_name(
             node for selector in _MASTER_SELECTORS for node in self._api.items("/api/v1/nodes", labelSelector=selector)
         )
-        nodes = labelled
-        matched = match_nodes(identities, {name: node_aliases(node) for name, node in nodes.items()})
+        matched = match_nodes(identities, {name: node_aliases(node) for name, node in labelled.items()})
         if matched.problems:
-            nodes = _by_name(self._api.items("/api/v1/nodes"))
-            matched = match_nodes(identities, {name: node_aliases(node) for name, node in nodes.items()})
+            every = self._api.items("/api/v1/nodes")
+            matched = match_nodes(identities, {node["metadata"]["name"]: node_aliases(node) for node in every})
+        nodes = {
+            host: labelled.get(name) or self._api.get(f"/api/v1/nodes/{name}") for host, name in matched.nodes.items()
+        }
         for host, problem in matched.problems.items():
             # An etcd host need not be a Node.
             if host in self._hosts[API_SERVER] or host not in matched.absent:
                 cause, _stop, next_step = problem.rpartition(". ")
                 raise NpuopsError(f"{host}: {cause}", next_step)
         return [
-            *((host, nodes.get(matched.nodes.get(host, ""))) for host in hosts),
+            *((host, nodes.get(host)) for host in hosts),
             *((None, labelled[name]) for name in sorted(labelled.keys() - matched.nodes.values())),
         ]
 
@@ -195,19 +197,18 @@ class _Reader:
     def _other_homes(self, machines: list[Machine]) -> list[Machine]:
         """What no master admits, as upstream's Volcano on tainted masters, is fitted to the largest other Node."""
         homeless = [name for name in self._deployments if not any(name in machine.admits for machine in machines)]
-        nodes = _by_name(self._api.items("/api/v1/nodes")) if homeless else {}
-        homes: dict[str, set[str]] = {}
-        for name in homeless:
-            sizes = {
-                node_name: amounts(node.get("status", {}).get("allocatable")).get("cpu", 0)
-                for node_name, node in nodes.items()
-                if self._admits(name, node, {})
-            }
-            if sizes:
-                homes.setdefault(max(sizes, key=sizes.__getitem__), set()).add(name)
+        largest: dict[str, Json] = {}
+        # One at a time, as a large fleet's Nodes take hundreds of megabytes.
+        for node in self._api.items("/api/v1/nodes") if homeless else ():
+            for name in (name for name in homeless if self._admits(name, node, {})):
+                largest[name] = max(largest.get(name, node), node, key=_allocatable_cpu)
         return [
-            replace(self._machine(None, nodes[node_name]), runs_jobs=True, admits=frozenset(names))
-            for node_name, names in homes.items()
+            replace(
+                self._machine(None, node),
+                runs_jobs=True,
+                admits=frozenset(name for name, home in largest.items() if home is node),
+            )
+            for node in _by_name(largest.values()).values()
         ]
 
     def _fixed_requests(
@@ -284,6 +285,10 @@ def _is_service(pod: Json) -> bool:
 def _beside_main(spec: Json, name: str) -> Counter[str]:
     main = main_container(spec, name)
     return pod_requests({"containers": [container for container in spec["containers"] if container is not main]})
+
+
+def _allocatable_cpu(node: Json) -> int:
+    return amounts(node.get("status", {}).get("allocatable")).get("cpu", 0)
 
 
 def _by_name(nodes: Iterable[Json]) -> dict[str, Json]:
