@@ -34,7 +34,7 @@ from .maintenance import Maintenance, Options
 from .outcome import Outcome
 from .plan import Policy
 from .retention import KEEP
-from .services import API_SERVER, ETCD, TOOLS_POD, Pod, Service, find_services, wait_for
+from .services import API_SERVER, ETCD, TOOLS_POD, Pod, Service, ensure_running, find_services, wait_for
 from .tools import Tool, open_tool, release, version_in
 
 Reply = dict[str, Any]
@@ -182,20 +182,31 @@ class Restore:
         return {}
 
     def open(self) -> Reply:
-        """Start the rest of the control plane, and wait for the API server."""
-        with self._turn():
-            for service in self._services.values():
-                if service is not self._etcd:
-                    service.release()
-        since = time.time()
-        if API_SERVER in self._services and self._request["wait"]:
-            wait_for(self._services[API_SERVER], self._api_serves, since, self._request["timeout"])
+        """Start the API server and wait for it. Its clients follow, as they exit without it and are then held back."""
+        api = self._services.get(API_SERVER)
+        try:
+            if api:
+                with self._turn():
+                    api.release()
+                if self._request["wait"]:
+                    wait_for(api, self._api_serves, time.time(), self._request["timeout"])
+        finally:
+            with self._turn():
+                for client in self._clients:
+                    client.release()
         return {}
+
+    @property
+    def _clients(self) -> list[Service]:
+        return [service for name, service in self._services.items() if name not in (ETCD, API_SERVER)]
 
     def finish(self) -> Reply:
         remove(self._manifest_dir / f"{TOOLS_POD}.yaml")
         is_ours = any(entry["id"] == self._id for entry in self._read_journal())
         if is_ours and not any(service.held for service in self._services.values()):
+            # Checked here and not in `open`, because the old data would not bring them back either.
+            for client in self._clients if self._api_serves() else ():
+                ensure_running(client)
             remove(self._journal)
         for generation in self._generations(self._id):
             generation.discard()

@@ -351,6 +351,14 @@ def wait_for(service: Service, is_up: Callable[[], bool], since: float, timeout:
         raise NpuopsError(f"{service.program} exited. {' '.join(last_words[-2:])}", f"Repair {service}.")
 
 
+def ensure_running(service: Service) -> None:
+    """Wait for a released program's process. A kubelet can lose its pod, or hold it back for minutes after crashes."""
+    if not within(_KUBELET_SECONDS, service.processes):
+        service.nudge()
+        if not within(_KUBELET_SECONDS, service.processes):
+            raise NpuopsError(f"{service.program} has not started", f"Read the log of {service}.")
+
+
 def _expanded(pattern: str, text: str, variables: Mapping[str, str], missing: str | None = None) -> str:
     return re.sub(pattern, lambda match: variables.get(match[1], match[0] if missing is None else missing), text)
 

@@ -52,7 +52,8 @@ def test_site_succeeds_evicts_nothing_and_verifies(cores, tmp_path):
         assert not reasons & {"Evicted", "Preempted", "Preempting", "OutOfcpu", "UnexpectedAdmissionError"}
         assert bool(volcano.serving(lab.api, volcano.SCHEDULER)) == (cores != (2,))
         report = json.loads((tmp_path / "verify.json").read_text())
-        requests = [master["components"][0]["request"] for master in report["masters"]]
+        parts = [part for master in report["masters"] for part in master["components"]]
+        requests = [part["request"] for part in parts if part["name"] == "kube-apiserver"]
         assert requests == [{2: requests[0], 32: 11_000, 96: 35_000}[count] for count in cores]
         flags = {(one["name"], one["planned"]) for one in report["plan"] if one["name"].startswith("--")}
         assert len(flags) == len(dict(flags))
