@@ -22,7 +22,7 @@ def rate_findings(plan: Plan) -> Iterator[Finding]:
         qps, burst = present
         if (seconds := (pods - burst) / qps) > SLOW_SECONDS:
             is_planned = any(value.name == row.rate.flags[0] for value in target.changes)
-            step = "Run site.yml." if is_planned else f"Raise {row.rate.flags[0]} in {row.prefix}_flags."
+            step = "Run site.yml." if is_planned else "The plan says why it is not raised."
             text = (
                 f"At {qps:g} requests a second it needs at least {seconds:.0f} s to {row.rate.work} "
                 f"the {pods:,} pods of a job on every card. {step}"

@@ -55,5 +55,5 @@ def test_site_succeeds_evicts_nothing_and_verifies(cores, tmp_path):
         parts = [part for master in report["masters"] for part in master["components"]]
         requests = [part["request"] for part in parts if part["name"] == "kube-apiserver"]
         assert requests == [{2: requests[0], 32: 11_000, 96: 35_000}[count] for count in cores]
-        flags = {(one["name"], one["planned"]) for one in report["plan"] if one["name"].startswith("--")}
+        flags = {((one["component"], one["name"]), one["planned"]) for one in report["plan"] if one["name"][0] == "-"}
         assert len(flags) == len(dict(flags))
