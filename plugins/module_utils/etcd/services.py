@@ -25,6 +25,7 @@ from ..static_pod.files import MAX_MANIFEST_BYTES, remove, rename, write_durably
 from ..static_pod.kubelet import find_kubelet, restart_kubelet
 from ..static_pod.logs import last_lines
 from ..static_pod.process import Process, find_processes
+from ..static_pod.waiting import within
 from . import settings
 from .containers import remove_containers
 from .local import running_members
@@ -42,15 +43,6 @@ _KUBELET_SECONDS = 75  # after that, it has lost the pod
 _HUNG_KUBELET_SECONDS = 240  # beside an API server with no etcd, each of its calls can take a minute
 _NOTICE_SECONDS = 1.5
 _GRACE_SECONDS = 10
-
-
-def within(seconds: float, condition: Callable[[], object]) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(0.1)
-    return True
 
 
 class Service:

@@ -7,7 +7,7 @@ instead costs a 10 s back-off, and with etcd a further 34 s while the kubelet wa
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from . import files
@@ -21,8 +21,8 @@ from .logs import last_lines
 from .probes import SECURE_PORT, api_server_ready, readyz_url
 from .process import Process, find_processes
 from .proof import NotProven, not_serving, wrong_flags, wrong_weight
+from .waiting import POLL_SECONDS, within
 
-_POLL_SECONDS = 0.1
 _KUBELET_SECONDS = 75  # a missed event waits for the 20 s rescan, and a hung API call for 34 s more
 _HUNG_KUBELET_SECONDS = 240  # it makes several calls, and each may take a minute
 _RESCAN_SECONDS = 25
@@ -51,7 +51,7 @@ def stop(*edits: Edit) -> None:
 
 
 def _await_end(edit: Edit) -> None:
-    if not _within(edit.grace_seconds + _KUBELET_SECONDS, lambda: edit.process() is None):
+    if not within(edit.grace_seconds + _KUBELET_SECONDS, lambda: edit.process() is None):
         raise NotProven(edit, f"was not stopped by the kubelet, which may not be watching {edit.file.parent}")
 
 
@@ -73,13 +73,13 @@ def _drain(edit: Edit) -> None:
     if delay > _HANDSHAKE_SECONDS:
         # It serves on for that long after its /readyz has begun to fail.
         files.take_out(edit.file)
-        if not _within(_RESCAN_SECONDS, lambda: not api_server_ready(readyz_url(flags), process)):
+        if not within(_RESCAN_SECONDS, lambda: not api_server_ready(readyz_url(flags), process)):
             return
-        _within(delay - _HANDSHAKE_SECONDS, lambda: not process.alive)
+        within(delay - _HANDSHAKE_SECONDS, lambda: not process.alive)
     with refusing_connections(process, int(flags.get("secure-port", SECURE_PORT))):
-        _within(_HANDSHAKE_SECONDS, lambda: not process.alive)
+        within(_HANDSHAKE_SECONDS, lambda: not process.alive)
         files.take_out(edit.file)
-        _within(_RESCAN_SECONDS, lambda: not process.alive)
+        within(_RESCAN_SECONDS, lambda: not process.alive)
 
 
 def let_the_kubelet_notice() -> None:
@@ -89,7 +89,7 @@ def let_the_kubelet_notice() -> None:
 
 def put_in(edit: Edit, revision: Revision, kubelet: Kubelet) -> float:
     if not edit.file.exists():
-        _within(_RELEASE_SECONDS, lambda: edit.process() is not None or not kubelet.holds(edit.logs))
+        within(_RELEASE_SECONDS, lambda: edit.process() is not None or not kubelet.holds(edit.logs))
     since = time.time()
     files.put_in(edit.file, revision.text)
     return since
@@ -122,7 +122,7 @@ def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float, must_
             problem, limit = f"{fault} after {timeout:g} s", timeout
         if time.monotonic() - began > limit:
             raise NotProven(edit, problem, last_lines(edit.logs, since))
-        time.sleep(_POLL_SECONDS)
+        time.sleep(POLL_SECONDS)
 
 
 def _kubelet_patience(edit: Edit) -> float:
@@ -136,7 +136,7 @@ def _is_old(edit: Edit, process: Process) -> bool:
 
 def _outwait(edit: Edit, old: Process) -> None:
     """A kubelet that was restarting the old pod's container finishes that before it acts on the manifest."""
-    if not _within(edit.grace_seconds + _KUBELET_SECONDS, lambda: not old.alive):
+    if not within(edit.grace_seconds + _KUBELET_SECONDS, lambda: not old.alive):
         raise NotProven(edit, "still runs from the old manifest, and was not stopped by the kubelet")
     time.sleep(_LAST_WORDS_SECONDS)
 
@@ -150,15 +150,15 @@ def prove_restored(edit: Edit, probes: Sequence[str], timeout: float) -> None:
         return (wrong_flags(edit.before, process.flags) or not_serving(edit, process, probes)) if process else "is down"
 
     # Several kubelet releases lose a static pod that leaves and comes back unchanged, until they are restarted.
-    if not _within(_kubelet_patience(edit), lambda: edit.process() is not None or bool(last_lines(edit.logs, since))):
+    if not within(_kubelet_patience(edit), lambda: edit.process() is not None or bool(last_lines(edit.logs, since))):
         restart_kubelet()
-    if not _within(max(timeout, _KUBELET_SECONDS), lambda: problem() is None):
+    if not within(max(timeout, _KUBELET_SECONDS), lambda: problem() is None):
         raise NotProven(edit, problem() or "came back late", last_lines(edit.logs, since))
 
 
 def watch(pods: Sequence[Started], seconds: float) -> None:
     """The same processes must last that long, and then still serve."""
-    _within(seconds, lambda: not all(pod.process.alive for pod in pods))
+    within(seconds, lambda: not all(pod.process.alive for pod in pods))
     for pod in pods:
         _check_still_serving(pod)
 
@@ -167,7 +167,7 @@ def _check_still_serving(pod: Started) -> None:
     def fault() -> str | None:
         return not_serving(pod.edit, pod.process, pod.probes) if pod.must_serve else None
 
-    serves = _within(_HICCUP_SECONDS, lambda: not pod.process.alive or fault() is None)
+    serves = within(_HICCUP_SECONDS, lambda: not pod.process.alive or fault() is None)
     if not pod.process.alive:
         raise _ended(pod.edit, "started and then exited", pod.since)
     if not serves:
@@ -184,12 +184,3 @@ def _mismatch(revision: Revision, process: Process) -> str | None:
 def _ended(edit: Edit, problem: str, since: float) -> NotProven:
     time.sleep(_LAST_WORDS_SECONDS)
     return NotProven(edit, problem, last_lines(edit.logs, since))
-
-
-def _within(seconds: float, condition: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(_POLL_SECONDS)
-    return True
