@@ -26,3 +26,17 @@ attributes:
     description: It changes nothing.
     support: N/A
 """
+
+    RECOVERY_STEP = r"""
+options: {}
+attributes:
+  action:
+    description: It runs on the controller, and calls the host from there.
+    support: full
+  check_mode:
+    description: It makes the checks, and says what it would do.
+    support: full
+  diff_mode:
+    description: It shows no diff.
+    support: none
+"""

@@ -18,16 +18,8 @@ options:
     type: str
     required: true
     choices: [read, take]
-attributes:
-  action:
-    description: It runs on the controller, and calls the host from there.
-    support: full
-  check_mode:
-    description: It makes the checks, and says what it would do.
-    support: full
-  diff_mode:
-    description: It shows no diff.
-    support: none
+extends_documentation_fragment:
+  - npuops.cluster.attributes.recovery_step
 """
 
 EXAMPLES = r"""

@@ -19,16 +19,8 @@ options:
     required: true
     choices: [read, fetch, plan, prepare, stop, swap, start, prove, write, open, halt, put_back, start_old, prove_old,
               open_old, finish, report]
-attributes:
-  action:
-    description: It runs on the controller, and calls the host from there.
-    support: full
-  check_mode:
-    description: It makes the checks, and says what it would do.
-    support: full
-  diff_mode:
-    description: It shows no diff.
-    support: none
+extends_documentation_fragment:
+  - npuops.cluster.attributes.recovery_step
 """
 
 EXAMPLES = r"""
