@@ -18,13 +18,20 @@ from ..module_utils.errors import NpuopsError
 from ..plugin_utils.backup.catalogue import newest_backup
 from ..plugin_utils.backup.contents import kubernetes_in, verified
 from ..plugin_utils.backup.course import STEPS, Course
-from ..plugin_utils.backup.plan import Plan, Snapshot, describe, make_plan
+from ..plugin_utils.backup.plan import Plan, Snapshot, describe, make_plan, plan_again
 from ..plugin_utils.backup.record import read_keys, read_record
 from ..plugin_utils.backup.remote import HostFailed, RecoveryAction
 from ..plugin_utils.inventory import etcd_hosts
 from ..plugin_utils.settings import plain
 
-_CHOICES = ["read", "fetch", "plan", *STEPS, "report"]
+_CHOICES = ["read", "fetch", "plan", *STEPS, "copy_old", "report"]
+# Marks the plan and the results of the second restore, which is of the old data.
+_AGAIN = "_again"
+_OLD_DATA = "npuops-old-data.db"
+_RESTART_CLIENTS = (
+    "The old data's revision could not be raised. Restart every kubelet and other client of the API, "
+    "or those that have read the restored data will see no more changes."
+)
 
 
 class ActionModule(RecoveryAction):
@@ -35,6 +42,8 @@ class ActionModule(RecoveryAction):
         step = args["step"]
         if step in STEPS:
             return self._step(step)
+        if step == "copy_old":
+            return self._copy_old()
         if step == "report":
             return self._report() if self.host == self.control_plane[0] else {"skipped": True}
         try:
@@ -56,9 +65,7 @@ class ActionModule(RecoveryAction):
 
     @property
     def _local_copy(self) -> Path:
-        """A snapshot from a host goes to this run's temporary directory, which Ansible removes."""
-        fetched = Path(vars(constants)["DEFAULT_LOCAL_TMP"], "npuops-snapshot.db")
-        return self._snapshot if os.path.exists(self._snapshot) else fetched
+        return self._snapshot if os.path.exists(self._snapshot) else _temporary("npuops-snapshot.db")
 
     def _read(self) -> dict[str, Any]:
         if absent := [host for host in self.control_plane if host not in self.task_vars["ansible_play_batch"]]:
@@ -79,6 +86,7 @@ class ActionModule(RecoveryAction):
         read = self.call("read", **site, keys=keys, upload=f"{self.transfer_dir}/snapshot.db")
         self.keep("restore_site", site)
         self.keep("restore_results", {})
+        self.keep("restore_results_again", {})
         self.keep("restore_read", {**read, "snapshot_modified": found["snapshot_modified"]})
         return {}
 
@@ -129,14 +137,33 @@ class ActionModule(RecoveryAction):
             taken = datetime.fromisoformat("".join(re.findall(r"\d{8}T\d{6}\.\d{6}Z", self._snapshot.name)))
         return Snapshot(name, taken, verified(path, name), kubernetes_in(path, name), read_record(self._snapshot))
 
-    def _course(self, before: int) -> Course:
+    def _course(self, before: int, suffix: str = "") -> Course:
         """Only earlier steps count: a host that takes this step late can already see the others' results."""
-        plan = Plan(**self.kept("restore_plan", self.control_plane[0]))
-        kept = {host: self.kept("restore_results", host) for host in plan.hosts}
+        plan = Plan(**self._kept_anywhere(f"restore_plan{suffix}"))
+        kept = {host: self.kept(f"restore_results{suffix}", host) for host in plan.hosts}
         return Course(plan, {step: {h: one[step] for h, one in kept.items() if step in one} for step in STEPS[:before]})
 
+    def _kept_anywhere(self, name: str) -> Any:
+        return next(filter(None, (self.kept(name, host) for host in self.control_plane)), None)
+
+    def _copy_old(self) -> dict[str, Any]:
+        course = self._course(STEPS.index("open_old"))
+        if self.check_mode or not course.leaves_clients_ahead or self.host != course.passed("prove_old")[0]:
+            return {"skipped": True}
+        try:
+            with self.transfer("snapshot.db") as path:
+                self.call("snapshot", access={"manifest_dir": self.options["npuops_manifest_dir"]}, path=path)
+                self.download(path, _temporary(_OLD_DATA))
+            contents = verified(_temporary(_OLD_DATA), "The snapshot of the old data")
+        except NpuopsError as error:
+            self.say(f"{self.host}: {error}")
+            return {}
+        self.keep(f"restore_plan{_AGAIN}", asdict(plan_again(course.plan, contents, datetime.now(timezone.utc))))
+        return {"changed": True}
+
     def _step(self, step: str) -> dict[str, Any]:
-        course = self._course(STEPS.index(step))
+        suffix = _AGAIN if self.variable("__etcd_restore_again") else ""
+        course = self._course(STEPS.index(step), suffix)
         if self.check_mode or self.host not in course.hosts(step):
             return {"skipped": True}
         operation, is_back = step.removesuffix("_old"), step.endswith("_old")
@@ -146,30 +173,40 @@ class ActionModule(RecoveryAction):
             request["least_revision"] = 0 if is_back else course.plan.revision
         request["wait"] = not is_back or (course.old_data_serves and course.plan.api_served)
         try:
-            result = self._prepare(request) if step == "prepare" else self.call(operation, **request)
+            source = _temporary(_OLD_DATA) if suffix else self._local_copy
+            result = self._prepare(request, source) if step == "prepare" else self.call(operation, **request)
         except NpuopsError as error:
             result = {"error": str(error)}
             self.say(f"{self.host}: {error}")
-        self.keep("restore_results", {**self.kept("restore_results"), step: result})
+        self.keep(f"restore_results{suffix}", {**self.kept(f"restore_results{suffix}"), step: result})
         return {"changed": "error" not in result and operation != "prove"}
 
-    def _prepare(self, request: dict[str, Any]) -> dict[str, Any]:
+    def _prepare(self, request: dict[str, Any], source: Path) -> dict[str, Any]:
         with self.transfer(f"{request['id']}.db") as path:
             if request["etcd_unit"]:
-                self.upload(str(self._local_copy), path)
+                self.upload(str(source), path)
             return self.call("prepare", **{**request, "keys": read_keys(self._snapshot, self.host)}, upload=path)
 
     def _report(self) -> dict[str, Any]:
         if self.check_mode:
             return {"skipped": True}
         course = self._course(len(STEPS))
-        kept = {host: result["kept"] for host, result in course.results["finish"].items() if result.get("kept")}
+        again = self._course(len(STEPS), _AGAIN) if self._kept_anywhere(f"restore_plan{_AGAIN}") else None
+        finished = [*course.results["finish"].items(), *(again.results["finish"].items() if again else ())]
+        kept = {host: result["kept"] for host, result in finished if result.get("kept")}
         for host, paths in kept.items():
             self.say(f"{host} keeps its old data in {' and '.join(paths)}. Delete that when the cluster is well.")
         if course.errors:
-            raise HostFailed(" ".join([course.outcome, *course.errors]), "")
+            is_stale = course.leaves_clients_ahead and not (again and again.serves)
+            more = [*(again.errors if again else ()), *([_RESTART_CLIENTS] if is_stale else ())]
+            raise HostFailed(" ".join([course.outcome, *course.errors, *more]), "")
         self.say(course.outcome)
         return {"kept": kept}
+
+
+def _temporary(name: str) -> Path:
+    """Return a path in this run's temporary directory, which Ansible removes."""
+    return Path(vars(constants)["DEFAULT_LOCAL_TMP"], name)
 
 
 def _pod(text: str) -> Any:

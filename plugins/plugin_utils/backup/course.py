@@ -53,6 +53,12 @@ class Course:
         return self._quorum("prove_old")
 
     @property
+    def leaves_clients_ahead(self) -> bool:
+        """Whether the old data is back after an API server may have served the restored data, at higher revisions."""
+        was_open = self._tried("open") or bool(self.plan.pending) or self.plan.resumes
+        return bool(self.plan.api_hosts) and was_open and self._all("put_back") and self.old_data_serves
+
+    @property
     def errors(self) -> list[str]:
         return [
             f"{host}, at {step}: {result['error']}"

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -18,6 +18,7 @@ Hosts = Mapping[str, Mapping[str, Any]]  # what each host's step `read` returned
 _BUMP = 1_000_000_000
 # Faster than any etcd writes. So the new revision is above every earlier one, even when those are lost.
 _REVISIONS_A_SECOND = 100_000
+_CLOCK_LEAD = 10 * _REVISIONS_A_SECOND
 _OWN_BACKUP = "Use a backup of this cluster, or this snapshot's own inventory."
 
 
@@ -80,7 +81,7 @@ def make_plan(hosts: Hosts, snapshot: Snapshot, leave_out: Collection[str], run_
         run_id, revision = latest[0]["id"], latest[0]["revision"]
     else:
         known = [snapshot.contents.revision, *(one["revision"] for one in (*live, *latest))]
-        revision = max(max(known) + _BUMP, int(now.timestamp()) * _REVISIONS_A_SECOND)
+        revision = _revision_after(max(known), now)
         pending = [] if is_well else pending
         for host, member in etcd.items():
             _check_member(host, member, snapshot)
@@ -102,6 +103,25 @@ def make_plan(hosts: Hosts, snapshot: Snapshot, leave_out: Collection[str], run_
         has_old_data=sum(has_old) > len(etcd) // 2 and (bool(pending) or not resumes),
         api_served=bool(pending) or any(server["serves"] for server in api.values()),
     )
+
+
+def plan_again(plan: Plan, old_data: Contents, now: datetime) -> Plan:
+    """Return the plan that restores the old data above the revisions that a failed restore has served."""
+    return replace(
+        plan,
+        id=f"{plan.id}-back",
+        sha256=old_data.sha256,
+        revision=_revision_after(max(plan.revision, old_data.revision), now),
+        last_write=old_data.last_write,
+        pending=[],
+        resumes=False,
+    )
+
+
+def _revision_after(known: int, now: datetime) -> int:
+    """Stay with the clock where that is enough. A later restore that has lost all data has only the clock to go by."""
+    by_clock = int(now.timestamp()) * _REVISIONS_A_SECOND
+    return by_clock if by_clock > known + _CLOCK_LEAD else known + _BUMP
 
 
 def describe(plan: Plan, hosts: Hosts, snapshot: Snapshot, now: datetime) -> str:

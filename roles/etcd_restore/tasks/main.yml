@@ -13,45 +13,23 @@
     - name: Check the snapshot and the hosts
       npuops.cluster.etcd_restore: {step: plan}
 
-    - name: Build the new data beside the old
-      npuops.cluster.etcd_restore: {step: prepare}
+    - name: Replace the data, or put the old data back
+      ansible.builtin.import_tasks: replace.yml
 
-    - name: Stop the control plane
-      npuops.cluster.etcd_restore: {step: stop}
+    # A client that has read the restored data waits for a later revision, which the old data would never reach.
+    - name: Take a snapshot of the old data
+      npuops.cluster.etcd_restore: {step: copy_old}
+      register: __etcd_restore_copy
 
-    - name: Put the new data in place
-      npuops.cluster.etcd_restore: {step: swap}
+    - name: Restore that snapshot, to raise the old data's revision
+      ansible.builtin.include_tasks: "{{ item }}"
+      loop: "{{ ['replace.yml', 'finish.yml'] if __etcd_restore_copies | select('changed') | list else [] }}"
+      vars:
+        __etcd_restore_copies: "{{ ansible_play_batch | map('extract', hostvars, '__etcd_restore_copy') }}"
+        __etcd_restore_again: true
 
-    - name: Start etcd
-      npuops.cluster.etcd_restore: {step: start}
-
-    - name: Wait for each member to serve the snapshot
-      npuops.cluster.etcd_restore: {step: prove}
-
-    - name: Prove a write
-      npuops.cluster.etcd_restore: {step: write}
-
-    - name: Start the API servers and controllers
-      npuops.cluster.etcd_restore: {step: open}
-
-    # The way back, if the restored cluster does not serve.
-    - name: Stop the restored cluster
-      npuops.cluster.etcd_restore: {step: halt}
-
-    - name: Put the old data back
-      npuops.cluster.etcd_restore: {step: put_back}
-
-    - name: Start etcd on the old data
-      npuops.cluster.etcd_restore: {step: start_old}
-
-    - name: Wait for each member to serve the old data
-      npuops.cluster.etcd_restore: {step: prove_old}
-
-    - name: Start the API servers and controllers on the old data
-      npuops.cluster.etcd_restore: {step: open_old}
-
-    - name: Clean up
-      npuops.cluster.etcd_restore: {step: finish}
+    - name: Finish
+      ansible.builtin.import_tasks: finish.yml
 
     - name: Report
       npuops.cluster.etcd_restore: {step: report}

@@ -89,8 +89,11 @@ def fail_and_go_back(lab, directory, backup):
     kill_restore(lab, backup, "Put the new data in place")
     run = restore(lab, broken, npuops_start_timeout=40).failed()
     assert "the old data is back. It serves again" in run.text
+    assert "could not be raised" not in run.text
     assert lab.api.ready()
+    # The kubelet has read from the API server that did not get ready, and must still see what happens next.
     lab.kubectl("delete", "deployment", "web")
+    deploy(lab, "after-going-back")
 
 
 @pytest.mark.parametrize("version", ["1.20", "1.34"])
