@@ -11,6 +11,7 @@ from ..plugin_utils.action import ClusterAction
 from ..plugin_utils.components.table import STATIC_PODS
 from ..plugin_utils.control_plane import kubeadm, one_cluster, preview, roll, tuning
 from ..plugin_utils.control_plane.hosts import Host, read_host
+from ..plugin_utils.control_plane.installers import Tuned, upgrade_advice
 from ..plugin_utils.control_plane.kubeadm import Upkeep
 from ..plugin_utils.control_plane.revert import plan_revert
 from ..plugin_utils.control_plane.schedule import Schedule
@@ -116,21 +117,27 @@ class ActionModule(ClusterAction):
         self._plan = plan = load_plan(self, tuned, afresh=True)
         self.say(plan.table())
         wanted = {host.name: tuning.requests_of(plan, host, self._components(host)) for host in hosts}
+        common, self._lines = tuning.common_flags(plan, self._members)
+        pods = [name for name in self._members if not any(host.is_unit(name) for host in hosts)]
+        if installer := next(filter(None, (host.installer for host in hosts)), None):
+            flags = {name: {flag: given[-1] for flag, given in common[name].items() if given} for name in common}
+            self._lines += upgrade_advice(installer, Tuned(flags, tuning.common_resources(plan, pods)))
         config_map = self.api.find(kubeadm.CONFIG_MAP)
         if config_map is None:
-            self._lines.append("kubeadm does not manage this cluster: nothing is kept for it.")
+            self._lines += [] if installer else ["kubeadm does not manage this cluster: nothing is kept for it."]
             return wanted, Upkeep()
-        common, self._lines = tuning.common_flags(plan, self._members)
-        extra_args = {name: tuning.released_flags(plan, name, config_map, names) | common[name] for name in common}
+        extra_args = {name: tuning.released_flags(plan, name, config_map, names) | common[name] for name in pods}
         patches = {
             host: {
                 one.patch_paths[name]: kubeadm.resources_patch(one.manifest(name), resources)
                 for name in wanted[host]
-                if (target := plan.target(name, host)) and (resources := tuning.lasting(target).resources)
+                if name in pods
+                and (target := plan.target(name, host))
+                and (resources := tuning.lasting(target).resources)
             }
             for host, one in zip(names, hosts)
         }
-        if any(patches.values()):
+        if any(patches.values()) and not installer:
             folder = self.settings("master_tuning")["npuops_kubeadm_patches_dir"]
             option = f"{kubeadm.upgrade_option(plan.cluster.version)} {folder}"
             self._lines.append(f"Give `{option}` to every `kubeadm upgrade`, or it resets the requests.")

@@ -18,11 +18,12 @@ class ActionModule(HostAction):
         state = host.read(patches=list(patch_paths.values()))
         pods = {
             name: {"path": one.path, "content": one.text, "process": running_process(one, state["processes"])}
-            for name, one in component_manifests(host.manifest_dir, state["pod_files"]).items()
+            for name, one in component_manifests(host.manifest_dir, state).items()
         }
         node_name = (state["kubelet"] or {}).get("node_name")
         about_host = {
             **{key: state[key] for key in ("unsettled", "etcd", "records", "api_server_serves", "machine")},
+            **{key: state[key] for key in ("address_holder", "installer")},
             "running": [component for component, processes in state["processes"].items() if processes],
             "node_name": node_name and (self.variable("npuops_node_name", self.host) or node_name),
             "manifest_dir": host.manifest_dir,

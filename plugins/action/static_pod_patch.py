@@ -3,7 +3,9 @@ from __future__ import annotations
 import posixpath
 from typing import Any, ClassVar
 
+from ..module_utils.errors import NpuopsError
 from ..module_utils.etcd.snapshot import SNAPSHOT_DIR
+from ..module_utils.static_pod.units import is_unit
 from ..plugin_utils.action import HostAction
 from ..plugin_utils.static_pod.patcher import BACKUP_DIR, HostPods, Options
 from ..plugin_utils.static_pod.request import parse_request
@@ -22,6 +24,8 @@ class ActionModule(HostAction):
 
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         path = posixpath.normpath(args["path"])
+        if is_unit(path):
+            raise NpuopsError(f"{path} is a systemd unit", "Change it with the role master_tuning or etcd_tuning.")
         timeout = args["start_timeout"] or self.settings("master_tuning")["npuops_start_timeout"]
         options = Options(start_timeout=timeout, wait=args["wait"], snapshot_dir=args["snapshot_dir"])
         pods = HostPods(self, posixpath.dirname(path), args["backup_dir"], options)

@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..plugin_utils.action import KEPT, ClusterAction
-from ..plugin_utils.inventory import members
+from ..plugin_utils.inventory import HTCONDOR_GROUPS, masters, members
 from ..plugin_utils.pool import POOL_ROLES, failure_of, pool_result
 from ..plugin_utils.sizing.load import SHARED_PLAN
-from ..plugin_utils.summary import REPORTING_GROUPS, next_command, summarise
+from ..plugin_utils.summary import next_command, summarise
 
 _PREFIX = f"{KEPT}outcome_"
 
 
 class ActionModule(ClusterAction):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        hosts = [self.task_vars["inventory_hostname"], *members(self.task_vars["groups"], *REPORTING_GROUPS)]
+        groups = self.task_vars["groups"]
+        hosts = [self.task_vars["inventory_hostname"], *masters(groups), *members(groups, "etcd", *HTCONDOR_GROUPS)]
         outcomes = {host: _outcomes(host, self.task_vars["hostvars"][host]) for host in dict.fromkeys(hosts)}
         text, problems = summarise(outcomes.values())
         lines = ["Summary of a dry run: nothing was changed" if self.check_mode else "Summary", text]

@@ -56,7 +56,7 @@ from ..module_utils.static_pod.process import find_processes
 def api_server() -> Mapping[str, object] | None:
     processes = find_processes("kube-apiserver")
     try:
-        return read_rejections(processes[-1].flags) if processes else None
+        return read_rejections(processes[-1]) if processes else None
     except NpuopsError as error:
         return {"problem": str(error)}
 

@@ -5,6 +5,7 @@ import ipaddress
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,13 @@ from ..module_utils.npu.products import GROUPS
 Groups = Mapping[str, Sequence[str]]
 
 ROLE_GROUPS = ("master", "worker")
+# As Kubespray, kubeasz and KubeKey name them. They are read only where the inventory does not use our names.
+INSTALLERS_MASTERS = ("kube_control_plane", "kube-master", "kube_master")
+INSTALLERS_NODES = ("kube_node", "kube-node", "kube_worker")
+# mindxdl-deploy has only the first master in `master`.
+_MASTERS = ("master", "master_backup")
+# The variables that give a Node's name or address: kubeasz's, then Kubespray's.
+_INSTALLERS_ALIASES = ("k8s_nodename", "kube_override_hostname", "ip")
 HTCONDOR_GROUPS = ("htcondor_manager", "htcondor_submit", "htcondor_execute")
 # With one of these, such as a jump host, the same address can lead to another machine.
 _ROUTE_VARIABLES = ("ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_extra_args")
@@ -27,7 +35,7 @@ def members(groups: Groups, *names: str) -> list[str]:
 
 
 def masters(groups: Groups) -> list[str]:
-    return members(groups, "master")
+    return members(groups, *_MASTERS) or members(groups, *INSTALLERS_MASTERS)
 
 
 def etcd_hosts(groups: Groups) -> list[str]:
@@ -36,14 +44,23 @@ def etcd_hosts(groups: Groups) -> list[str]:
 
 def workers(groups: Groups) -> list[str]:
     """A host in a product group is a worker without further listing."""
-    return members(groups, "worker", *GROUPS)
+    return list(dict.fromkeys([*members(groups, "worker", *GROUPS), *plain_nodes(groups)]))
+
+
+def plain_nodes(groups: Groups) -> list[str]:
+    """Return the workers that only an installer's group lists. Such a group also has servers without NPUs."""
+    if not any(groups.get(name) for name in INSTALLERS_NODES):
+        return []
+    declared = declared_products(groups)
+    uses_our_names = groups.get("worker") or (declared and groups.get("master"))
+    return [] if uses_our_names else [host for host in members(groups, *INSTALLERS_NODES) if host not in declared]
 
 
 def surveyed_groups(groups: Groups) -> Groups:
     """In a plain list of servers, all but the control plane are workers."""
     if workers(groups):
         return groups
-    control_plane = set(members(groups, "master", "etcd"))
+    control_plane = {*masters(groups), *etcd_hosts(groups)}
     return {**groups, "worker": [host for host in groups["all"] if host not in control_plane]}
 
 
@@ -60,7 +77,7 @@ def some(names: Collection[str], most: int = 8) -> str:
 
 def check_inventory(groups: Groups) -> None:
     """Refuse groups that would give a host the wrong labels, or none, in silence."""
-    for host in members(groups, *ROLE_GROUPS):
+    for host in masters(groups) + workers(groups):
         if re.fullmatch(r"(\d+\.){3}\d+-[\d.]+", host):
             raise NpuopsError(
                 f"The host {host} is a range that only ascend-deployer expands",
@@ -78,7 +95,7 @@ def check_inventory(groups: Groups) -> None:
 def check_one_name_each(groups: Groups, variables_of: Callable[[str], Mapping[str, Any]]) -> None:
     """Refuse a master or etcd host that is listed under two names. It would be counted and restarted twice."""
     names: dict[tuple[str, ...], str] = {}
-    for host in members(groups, "master", "etcd"):
+    for host in dict.fromkeys(masters(groups) + etcd_hosts(groups)):
         route = _route(host, variables_of(host))
         if (first := names.setdefault(route, host)) != host:
             raise NpuopsError(
@@ -179,12 +196,15 @@ def host_variable(variables: Mapping[str, Any], host: str, name: str) -> Any:
 def identify(host: str, variables: Mapping[str, Any], host_name: str | None = None) -> Identity:
     """From the host's variables, and the name that the host gave for itself if this run asked it."""
     node_name = host_variable(variables, host, "npuops_node_name")
-    aliases = (
+    aliases = [
         host_variable(variables, host, "ansible_host") or host_variable(variables, host, "ansible_ssh_host"),
         # set_hostname is ascend-deployer's name for a Node.
         host_variable(variables, host, "set_hostname"),
         host_name,
-    )
+    ]
+    for name in _INSTALLERS_ALIASES:
+        with suppress(NpuopsError):  # it may depend on facts that only the installer gathers
+            aliases.append(host_variable(variables, host, name))
     return Identity(host, str(node_name) if node_name else None, tuple(str(alias) for alias in aliases if alias))
 
 

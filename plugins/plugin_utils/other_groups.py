@@ -6,7 +6,7 @@ from collections.abc import Collection
 from ..module_utils.errors import NpuopsError
 from .inventory import HTCONDOR_GROUPS, Groups, etcd_hosts, masters, members, some, squeeze, workers
 
-# As Kubespray, kubeasz, ascend-deployer and their like name them.
+# Names that are near those of the installers, but are not read.
 _WORKERS = re.compile(r"(kube|kubernetes|k8s|npu|ascend)(node|worker)s?|workernodes?")
 _MASTERS = re.compile(r"(kube|kubernetes|k8s)(master|controlplane)s?|controlplanes?")
 
@@ -36,9 +36,9 @@ def unread_workers(groups: Groups, hosts: Collection[str], evidence: str) -> Npu
 
 
 def check_master_groups(groups: Groups) -> None:
-    """Refuse masters in another tool's group. Older Ascend inventories have all but the first in master_backup."""
+    """Refuse an inventory whose only masters are in a group that is not read."""
     for name in groups:
-        if name == "master_backup" or (_MASTERS.fullmatch(squeeze(name)) and not masters(groups)):
+        if _MASTERS.fullmatch(squeeze(name)) and not masters(groups):
             _refuse_outside(groups, name, "master")
 
 

@@ -8,8 +8,6 @@ from typing import Any
 from .internals import command_line_playbooks
 from .selection import started_playbooks
 
-REPORTING_GROUPS = ("master", "etcd", "htcondor_manager", "htcondor_submit", "htcondor_execute")
-
 _TITLES = {
     "control_plane": "Control plane",
     "etcd_maintenance": "etcd's space",

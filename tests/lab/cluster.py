@@ -38,6 +38,8 @@ DEFAULT = "default"
 SUBNET = "10.77.0"
 NEEDS = {"ip": "iproute2", "ssh": "openssh-client", "unshare": "util-linux", "apt-get": "apt"}
 HAPROXY = """
+global
+    stats socket /run/haproxy.sock
 defaults
     mode tcp
     timeout connect 2s
@@ -47,9 +49,15 @@ defaults
     option redispatch 1
 listen kube-apiserver
     bind :6443
-    option httpchk GET /readyz
-    default-server check check-ssl verify none
 """
+BALANCERS = {
+    "readyz": "option httpchk GET /readyz\ndefault-server check check-ssl verify none\n",
+    # No checks, as nginx has it: a refused connection goes to the next server.
+    "tcp": "",
+    # As Kubespray and KubeKey set haproxy up. A server is back 15 to 30 s after it is healthy.
+    "slow": "option httpchk GET /healthz\n"
+    "default-server check check-ssl verify none inter 15s downinter 15s rise 2 fall 2 slowstart 60s\n",
+}
 
 
 @dataclass(frozen=True)
@@ -208,7 +216,7 @@ class Lab:
         self._started = time.monotonic()
         self._say(f"starting {', '.join(self.nodes)} with Kubernetes {downloads.KUBERNETES[self.spec.version]}")
         servers = "".join(f"    server {master.name} {master.address}:6443\n" for master in self.masters)
-        self.switch.install({"/etc/haproxy.cfg": HAPROXY + servers})
+        self.switch.install({"/etc/haproxy.cfg": HAPROXY + BALANCERS[self.spec.balancer] + servers})
         balancer = {"haproxy": "haproxy -db -n 4000 -f /etc/haproxy.cfg"} if len(self.masters) > 1 else {}
         self.switch.start({}, balancer, lifeline, lock)
         self.switch.run("ip", "link", "add", "eth0", "type", "bridge")

@@ -23,7 +23,7 @@ def lab() -> Iterator[Lab]:
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
     """One process takes all tests that need a cluster, and begins with them. Any other file stays in one process."""
     for item in items:
-        is_cluster = "lab" in item.fixturenames or hasattr(item.module, "Lab")
+        is_cluster = "lab" in item.fixturenames or hasattr(item.module, "Lab") or item.get_closest_marker("cluster")
         if is_cluster:
             item.add_marker("cluster")
         item.add_marker(

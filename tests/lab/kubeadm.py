@@ -120,7 +120,7 @@ class Kubeadm:
             # No taints, since MindCluster runs Volcano on the masters.
             "nodeRegistration": {"criSocket": CRI_SOCKET, "taints": []},
         }
-        cluster = {
+        cluster: dict[str, Any] = {
             "apiVersion": api_version,
             "kind": "ClusterConfiguration",
             "kubernetesVersion": f"v{downloads.KUBERNETES[self._spec.version]}",
@@ -129,4 +129,6 @@ class Kubeadm:
             "networking": {"podSubnet": "10.244.0.0/16"},
             "etcd": {"local": etcd},
         }
+        if self._spec.server_names:
+            cluster["apiServer"] = {"certSANs": self._spec.server_names}
         return [init, cluster, KUBELET]

@@ -37,6 +37,10 @@ class Spec:
     volcano: bool = False
     # For kubeadm's etcd.local.extraArgs, such as {"quota-backend-bytes": "67108864"}.
     etcd_args: dict[str, str] = field(default_factory=dict)
+    # A key of cluster.BALANCERS.
+    balancer: str = "readyz"
+    # More names and addresses for the API server's certificate.
+    server_names: tuple[str, ...] = ()
 
     @property
     def machines(self) -> tuple[Machine, ...]:

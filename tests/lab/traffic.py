@@ -1,8 +1,10 @@
 """Clients of a lab's API that run beside a change, and what they saw of it."""
 
+import csv
 import http.client
 import itertools
 import select
+import socket
 import ssl
 import threading
 import time
@@ -91,6 +93,28 @@ def watchers(lab: Lab) -> Iterator[None]:
             yield
         finally:
             leaving.set()
+
+
+@contextmanager
+def beliefs(lab: Lab) -> Iterator[list[tuple[set[str], set[str]]]]:
+    """Note again and again which masters haproxy believes in, and which really serve."""
+    samples = []
+
+    def serves(master: Host) -> bool:
+        with suppress(*_NETWORK_ERRORS):
+            return lab.api_at(f"{master.address}:6443").ready()
+        return False
+
+    def look() -> None:
+        with socket.socket(socket.AF_UNIX) as haproxy:
+            haproxy.connect(str(lab.switch.path("/run/haproxy.sock")))
+            haproxy.sendall(b"show stat\n")
+            rows = list(csv.DictReader(haproxy.makefile()))
+        believed = {row["svname"] for row in rows if row["status"].startswith("UP")} & lab.nodes.keys()
+        samples.append((believed, {master.name for master in lab.masters if serves(master)}))
+
+    with _repeating(look, 0.5):
+        yield samples
 
 
 @contextmanager

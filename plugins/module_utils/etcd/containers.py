@@ -9,7 +9,7 @@ from __future__ import annotations
 import socket
 from contextlib import suppress
 
-from ..static_pod.runtime import _fields, _frame
+from ..static_pod.cri import _fields, _frame
 
 _DATA, _HEADERS, _RESET, _SETTINGS = 0, 1, 3, 4
 

@@ -76,9 +76,14 @@ def normal_url(endpoint: str) -> str:
     return f"{parts.scheme}://[{host}]:{port}" if ":" in host else f"{parts.scheme}://{host}:{port}"
 
 
+# The CA may be an intermediate. Python names this flag from 3.10.
+PARTIAL_CHAIN = 0x80000
+
+
 def tls_context(ca_cert: str | None, client_cert: str | None, client_key: str | None) -> ssl.SSLContext:
     # Not create_default_context: from Python 3.13 it demands extensions that older cluster CAs lack.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= PARTIAL_CHAIN
     loading = ca_cert
     try:
         if ca_cert:

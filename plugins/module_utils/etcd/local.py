@@ -89,8 +89,7 @@ def running_members(pod: LocalMember | None = None) -> Iterator[LocalMember]:
 
 
 def _settings(process: Process) -> dict[str, str]:
-    variables = os.fsdecode((process.path / "environ").read_bytes()).split("\0")
-    flags = settings.from_command(process.argv, dict(variable.partition("=")[::2] for variable in variables))
+    flags = settings.from_command(process.argv, process.environment)
     if "config-file" in flags:  # etcd then ignores all else
         return settings.from_config_file(Path(host_path(process, flags["config-file"])).read_text("utf-8-sig"))
     return flags

@@ -20,12 +20,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from .. import systemd
 from ..errors import NpuopsError
 from ..static_pod.files import MAX_MANIFEST_BYTES, remove, rename, write_durably
 from ..static_pod.kubelet import find_kubelet, restart_kubelet
 from ..static_pod.logs import last_lines
 from ..static_pod.process import Process, find_processes
 from ..static_pod.waiting import within
+from ..systemd import systemctl
 from . import settings
 from .containers import remove_containers
 from .local import running_members
@@ -36,7 +38,6 @@ PROGRAMS = (ETCD, API_SERVER, "kube-controller-manager", "kube-scheduler")
 # The kubelet skips a file whose name starts with a dot.
 HELD = ".npuops-restore."
 TOOLS_POD = "npuops-etcd-tools"
-UNITS = Path("/etc/systemd/system")
 # An idle process, in an image that has no shell. It forwards to an address that nothing can have.
 _IDLE = ("gateway", "start", "--listen-addr=127.0.0.1:0", "--endpoints=127.0.0.2:0")
 _KUBELET_SECONDS = 75  # after that, it has lost the pod
@@ -214,13 +215,13 @@ class Pod(Service):
 class Unit(Service):
     def __init__(self, program: str, name: str) -> None:
         self.program, self._name = program, name if name.endswith(".service") else f"{name}.service"
-        self._drop_in = UNITS / f"{self._name}.d/npuops-restore.conf"
-        shown = self._show()
+        self._drop_in = Path(systemd.UNITS, f"{self._name}.d/npuops-restore.conf")
+        shown = systemd.show(self._name)
         self._shown = dict(shown)
         self.environment = dict(pair.strip('"').partition("=")[::2] for pair in self._get("Environment").split())
         for pattern in (value.rpartition(" (")[0] for key, value in shown if key == "EnvironmentFiles"):
             for path in sorted(glob.glob(pattern)):
-                self.environment.update(settings.from_environment_file(Path(path).read_text("utf-8", "replace")))
+                self.environment.update(systemd.variables(Path(path).read_text("utf-8", "replace")))
         command = self._get("ExecStart").partition("argv[]=")[2].partition(" ; ")[0]
         words = re.sub("[\"']", "", _expanded(r"\$\{?(\w+)\}?", command, self.environment, "")).split()
         # Some packages start it through a shell.
@@ -253,11 +254,11 @@ class Unit(Service):
         note = "# restore_etcd.yml keeps this unit stopped while it replaces etcd's data. Run it again to finish."
         write_durably(self._drop_in, f"{note}\n[Unit]\nConditionPathExists=!{self._drop_in}\n")
         self._drop_in.chmod(0o644)
-        _systemctl("daemon-reload")
-        _systemctl("stop", "--no-block", self._name)
+        systemctl("daemon-reload")
+        systemctl("stop", "--no-block", self._name)
 
     def wait_until_stopped(self) -> None:
-        _systemctl("stop", self._name)
+        systemctl("stop", self._name)
         if self.program in (ETCD, API_SERVER) and not within(_GRACE_SECONDS, lambda: not self.processes()):
             raise NpuopsError(f"{self.program} still runs outside {self}", "Find what starts it, and stop that.")
 
@@ -265,16 +266,15 @@ class Unit(Service):
         remove(self._drop_in)
         with suppress(OSError):  # it has other files
             self._drop_in.parent.rmdir()
-        _systemctl("daemon-reload")
+        systemctl("daemon-reload")
         with suppress(NpuopsError):  # earlier crashes count toward its limit of starts
-            _systemctl("reset-failed", self._name)
+            systemctl("reset-failed", self._name)
         # It reports its start only once it has a quorum.
-        _systemctl("start", "--no-block", self._name)
+        systemctl("start", "--no-block", self._name)
 
     def last_words(self, since: float) -> list[str] | None:
-        now = dict(self._show("--property=Job,ActiveState,SubState,Result"))
-        is_down = now["SubState"] == "auto-restart" or (now["ActiveState"] in ("failed", "inactive") and not now["Job"])
-        return [f"systemd says {now['Result']}. `journalctl -u {self._name}` has its log."] if is_down else None
+        result = systemd.failure(self._name)
+        return [f"systemd says {result}. `journalctl -u {self._name}` has its log."] if result else None
 
     @property
     def version(self) -> str:
@@ -296,9 +296,6 @@ class Unit(Service):
     def _get(self, name: str) -> str:
         return self._shown.get(name, "")
 
-    def _show(self, *options: str) -> list[tuple[str, str]]:
-        return [line.partition("=")[::2] for line in _systemctl("show", *options, self._name).splitlines()]
-
 
 def read_manifests(directory: Path) -> dict[str, str]:
     """Map each manifest's name to its text, also while a restore holds it."""
@@ -317,7 +314,7 @@ def find_services(manifest_dir: Path, pods: Mapping[str, Any], etcd_unit: str | 
                 raise NpuopsError(f"Both {services[program]} and {name} run {program}", "Move the spare one away.")
             if program in PROGRAMS and (etcd_unit or program != ETCD):
                 services[program] = Pod(program, manifest_dir / name, document, container)
-    for program in PROGRAMS if Path("/run/systemd/system").is_dir() else ():
+    for program in PROGRAMS if systemd.is_running() else ():
         unit_name = etcd_unit if program == ETCD else program
         if unit_name and program not in services:
             unit = Unit(program, unit_name)
@@ -353,10 +350,3 @@ def ensure_running(service: Service) -> None:
 
 def _expanded(pattern: str, text: str, variables: Mapping[str, str], missing: str | None = None) -> str:
     return re.sub(pattern, lambda match: variables.get(match[1], match[0] if missing is None else missing), text)
-
-
-def _systemctl(*arguments: str) -> str:
-    done = subprocess.run(["systemctl", *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    if done.returncode:
-        raise NpuopsError(f"`systemctl {' '.join(arguments)}` failed: {done.stderr.strip()}", "Repair the unit.")
-    return done.stdout

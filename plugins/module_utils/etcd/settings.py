@@ -26,12 +26,6 @@ def from_command(argv: tuple[str, ...], environment: Mapping[str, str]) -> dict[
     return {**variables, **parse_flags(argv[1:])}
 
 
-def from_environment_file(text: str) -> dict[str, str]:
-    """The variables in a unit's EnvironmentFile."""
-    pairs = re.findall(r"^[ \t]*(\w+)[ \t]*=(.*)", text.replace("\\\n", ""), re.MULTILINE)
-    return {name: value.strip().strip("'\"") for name, value in pairs}
-
-
 def from_config_file(text: str) -> dict[str, str]:
     """The file is JSON, or YAML with one level of sections. Hosts have no YAML library."""
     if text.lstrip().startswith("{"):

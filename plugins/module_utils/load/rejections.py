@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import http.client
-import ssl
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import closing
 
 from ..errors import NpuopsError
+from ..static_pod.admin import privileged_files
+from ..static_pod.probes import connect, readyz_url
+from ..static_pod.process import Process
 from .metrics import samples
 
 _SERVED = "apiserver_request_total"
@@ -29,24 +31,14 @@ def count_rejections(lines: Iterable[str]) -> dict[str, int]:
     return {"served": totals.pop(_SERVED, 0), "rejected": max(totals.values(), default=0)}
 
 
-def read_rejections(flags: Mapping[str, str]) -> dict[str, int]:
-    """Asks the server that runs with these flags, with the client certificate that it holds for the kubelets."""
-    bound = flags.get("bind-address", "0.0.0.0")
-    address = "localhost" if bound == "::" else "127.0.0.1" if bound == "0.0.0.0" else bound
+def read_rejections(api_server: Process) -> dict[str, int]:
     try:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        context.check_hostname = False  # its certificate does not name the loopback address
-        context.load_verify_locations(flags["client-ca-file"])
-        context.load_cert_chain(flags["kubelet-client-certificate"], flags["kubelet-client-key"])
-        port = int(flags.get("secure-port", 6443))
-        with closing(http.client.HTTPSConnection(address, port, timeout=_TIMEOUT_SECONDS, context=context)) as server:
+        with closing(connect(readyz_url(api_server.flags), privileged_files(api_server), _TIMEOUT_SECONDS)) as server:
             server.request("GET", "/metrics")
             reply = server.getresponse()
             if reply.status == 200:
                 return count_rejections(line.decode(errors="replace") for line in reply)
             cause = f"it answered {reply.status}"
-    except KeyError as flag:
-        cause = f"it runs without --{flag.args[0]}"
     except (OSError, http.client.HTTPException) as error:
         cause = str(error)
     raise NpuopsError(f"Its /metrics could not be read: {cause}", "Rejected requests are not counted.")

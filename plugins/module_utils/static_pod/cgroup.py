@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from .process import Process
 
 _MIN_SHARES, _MAX_SHARES = 2, 262144
 _V1_UNLIMITED = 2**62
+MILLICORES_PER_WEIGHT = 10
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,13 @@ class Cgroup:
     periods: int = 0
     throttled_periods: int = 0
     memory_limit: int | None = None
+    of_unit: bool = False
 
     def has_request(self, request_millicores: int) -> bool:
+        if self.of_unit:
+            # A unit with no weight shares its parent's group. systemd's default weight, 100, equals 1024 shares.
+            weight = self.cpu_weight or (self.cpu_shares or 0) * 100 / 1024
+            return not request_millicores or abs(weight - request_millicores / MILLICORES_PER_WEIGHT) < 1
         shares = min(max(request_millicores * 1024 // 1000, _MIN_SHARES), _MAX_SHARES)
         if self.cpu_shares is not None:
             return self.cpu_shares == shares
@@ -38,9 +45,10 @@ def read_cgroup(process: Process, root: Path = Path("/sys/fs/cgroup")) -> Cgroup
     for line in (process.path / "cgroup").read_text().splitlines():
         controllers, path = line.split(":", 2)[1:]
         paths.update(dict.fromkeys(controllers.split(","), path.lstrip("/")))
+    of_unit = process.unit is not None
     if "cpu" in paths:
-        return read_v1(root / "cpu" / paths["cpu"], root / "memory" / paths["memory"])
-    return read_v2(root / paths[""])
+        return replace(read_v1(root / "cpu" / paths["cpu"], root / "memory" / paths["memory"]), of_unit=of_unit)
+    return replace(read_v2(root / paths[""]), of_unit=of_unit)
 
 
 def read_v1(cpu: Path, memory: Path) -> Cgroup:
@@ -55,16 +63,20 @@ def read_v1(cpu: Path, memory: Path) -> Cgroup:
 
 
 def read_v2(group: Path) -> Cgroup:
-    quota, period = (group / "cpu.max").read_text().split()
-    memory_limit = (group / "memory.max").read_text().strip()
+    def setting(name: str, default: str) -> str:
+        """systemd turns a controller on for a unit only when the unit or a sibling needs it."""
+        return (group / name).read_text().strip() if (group / name).exists() else default
+
+    quota, period = setting("cpu.max", "max 100000").split()
+    memory_limit = setting("memory.max", "max")
     return Cgroup(
-        cpu_weight=int((group / "cpu.weight").read_text()),
+        cpu_weight=int(setting("cpu.weight", "100")),
         cpu_limit_millicores=None if quota == "max" else int(quota) * 1000 // int(period),
         memory_limit=None if memory_limit == "max" else int(memory_limit),
         **_throttling(group),
     )
 
 
-def _throttling(group: Path) -> dict[str, int]:
+def _throttling(group: Path) -> dict[str, Any]:
     stat = dict(line.split() for line in (group / "cpu.stat").read_text().splitlines())
     return {"periods": int(stat.get("nr_periods", 0)), "throttled_periods": int(stat.get("nr_throttled", 0))}

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from ..errors import NpuopsError
 from ..etcd.cluster import connect
 from ..text import listed
-from . import files, guards, restart
+from . import guards, restart
 from .edit import API_SERVER, ETCD, Edit
-from .kubelet import Kubelet
 from .probes import passes
 from .proof import NotProven, OtherMember, not_serving
+from .runtimes import runtime_of
 from .store import Store
 
 
@@ -32,9 +32,10 @@ class Change:
         """Make every write that needs disk space, before anything stops. Returns each manifest's backup."""
         try:
             backups = {edit.path: self.store.back_up(edit) for edit in self.edits}
-            self.store.begin(self.edits, backups if restarts else {})
+            taken_out = {edit.path: backups[edit.path] for edit in self.edits if restarts and not edit.unit}
+            self.store.begin(self.edits, taken_out)
             for edit in self.edits:
-                files.park(edit.file, edit.after.text, like=edit.file)
+                runtime_of(edit).stage()
         except OSError as error:
             with suppress(OSError):
                 self._clean_up(took_effect=False)
@@ -46,10 +47,10 @@ class Change:
 
     def write_only(self) -> None:
         for edit in self.edits:
-            files.put_in(edit.file, edit.after.text)
+            runtime_of(edit).write(edit.after)
         self._clean_up(took_effect=True)
 
-    def apply(self, kubelet: Kubelet, hold_seconds: float, has_peers: bool) -> float:
+    def apply(self, hold_seconds: float, has_peers: bool) -> float:
         """Returns for how long the pods were out of service. `has_peers` says that other API servers exist."""
         for edit in self.edits:
             process = edit.process()
@@ -68,29 +69,29 @@ class Change:
                     restart.stop_api_server(edit, has_peers)
                 else:
                     restart.stop(edit)
-            restart.let_the_kubelet_notice()
-            started = [self._prove(edit, restart.put_in(edit, edit.after, kubelet)) for edit in servers]
+            restart.let_them_notice(self.edits)
+            started = [self._prove(edit, runtime_of(edit).start(edit.after)) for edit in servers]
             back = time.monotonic()
-            times = [restart.put_in(edit, edit.after, kubelet) for edit in clients]
+            times = [runtime_of(edit).start(edit.after) for edit in clients]
             started += [self._prove(edit, since) for edit, since in zip(clients, times)]
             outage = (back if servers else time.monotonic()) - began
             restart.watch(started, hold_seconds)
         except NotProven as failure:
-            raise self._undone(failure, kubelet) from None
+            raise self._undone(failure) from None
         self._clean_up(took_effect=True)
         return outage
 
-    def resume(self, kubelet: Kubelet | None) -> str:
+    def resume(self, restarts: bool) -> str:
         """Finish a change that was cut short if all of it is in place and works, and undo it otherwise."""
         names = listed(edit.component for edit in self.edits)
-        if all(files.read_manifest(edit.file) == edit.after.text for edit in self.edits):
+        if all(runtime_of(edit).read() == edit.after.text for edit in self.edits):
             with suppress(NotProven):
-                for edit in self.edits if kubelet else ():
+                for edit in self.edits if restarts else ():
                     self._prove(edit, time.time())
                 self._clean_up(took_effect=True)
                 return f"finished an interrupted change of {names}"
         self.serving = {edit.path: [] for edit in self.edits}
-        problems = self._undo(kubelet)
+        problems = self._undo(restarts)
         if problems:
             raise NpuopsError(f"An interrupted change of {names} was undone, but {problems}", _REPAIR)
         return f"undid an interrupted change of {names}"
@@ -98,8 +99,8 @@ class Change:
     def _prove(self, edit: Edit, since: float) -> restart.Started:
         return restart.prove(edit, self.serving.get(edit.path, []), since, self.start_timeout, self.must_serve)
 
-    def _undone(self, failure: NotProven, kubelet: Kubelet) -> NpuopsError:
-        problems = self._undo(kubelet)
+    def _undone(self, failure: NotProven) -> NpuopsError:
+        problems = self._undo(restarts=True)
         if problems:
             outcome = f"While restoring the old manifests: {problems}. {_REPAIR}"
         elif len(self.serving) == len(self.edits):
@@ -109,30 +110,30 @@ class Change:
         log = "\n".join(["\nLast lines of its log:", *failure.log]) if failure.log else ""
         return NpuopsError(f"The change failed: {failure}", outcome + log)
 
-    def _undo(self, kubelet: Kubelet | None) -> str:
+    def _undo(self, restarts: bool) -> str:
         """Goes on past every failure: each manifest must end up in place. Returns what went wrong."""
         problems = []
         undone = []
         for edit in self.edits:
-            if files.read_manifest(edit.file) not in (None, edit.before.text, edit.after.text):
+            if runtime_of(edit).read() not in (None, edit.before.text, edit.after.text):
                 problems.append(f"{edit.path} was edited by someone else meanwhile, and is left as it is")
-            elif kubelet and _is_needed(edit):
+            elif restarts and _is_needed(edit):
                 problems.append("etcd keeps its new manifest, since another restart would now cost its quorum")
             else:
                 undone.append(edit)
-        changed = [edit for edit in undone if files.read_manifest(edit.file) not in (None, edit.before.text)]
-        if changed and kubelet:
+        changed = [edit for edit in undone if runtime_of(edit).read() not in (None, edit.before.text)]
+        if changed and restarts:
             # Whatever starts after a changed pod depends on it, and so stops before it.
             for edit in reversed(undone[undone.index(changed[0]) :]):
                 with suppress(NotProven):
                     restart.stop(edit)
-            restart.let_the_kubelet_notice()
+            restart.let_them_notice(undone)
         for edit in undone:
             try:
-                self._restore(edit, kubelet)
+                self._restore(edit, restarts)
             except OtherMember as failure:
                 problems.append(str(failure))
-                held = [other.path for other in undone if not other.file.exists()]
+                held = [other.path for other in undone if runtime_of(other).read() is None]
                 if held:
                     # Kubelets would stop every pod that an empty cluster does not list. The journal stays.
                     problems.append(f"{', '.join(held)} is kept out, with its backup in {self.store.directory}")
@@ -142,27 +143,27 @@ class Change:
         self._clean_up(took_effect=len(undone) < len(self.edits))
         return "; ".join(problems)
 
-    def _restore(self, edit: Edit, kubelet: Kubelet | None) -> None:
-        if kubelet is None:
-            files.put_in(edit.file, edit.before.text)
+    def _restore(self, edit: Edit, restarts: bool) -> None:
+        if not restarts:
+            runtime_of(edit).write(edit.before)
             return
-        if files.read_manifest(edit.file) != edit.before.text:
-            restart.put_in(edit, edit.before, kubelet)
+        if runtime_of(edit).read() != edit.before.text:
+            runtime_of(edit).start(edit.before)
         if edit.path in self.serving:
             restart.prove_restored(edit, self.serving[edit.path], self.start_timeout)
 
     def _clean_up(self, took_effect: bool) -> None:
         for edit in self.edits:
-            files.clear_parked(edit.file)
+            runtime_of(edit).clear()
         self.store.end(took_effect)
 
 
-_REPAIR = "Look at this host's kubelet and pods before any other master is changed."
+_REPAIR = "Look at this host's control plane before any other master is changed."
 
 
 def _is_needed(edit: Edit) -> bool:
     """Whether a new etcd serves and the cluster has come to depend on it, because another member has failed."""
-    if edit.component != ETCD or edit.before == edit.after or files.read_manifest(edit.file) != edit.after.text:
+    if edit.component != ETCD or edit.before == edit.after or runtime_of(edit).read() != edit.after.text:
         return False
     try:
         cluster = connect(manifest_dir=str(edit.file.parent))

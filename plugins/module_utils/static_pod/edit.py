@@ -1,4 +1,4 @@
-"""What the controller, which can parse YAML, tells the host about one manifest's change."""
+"""What the controller, which can parse YAML, tells the host about the change of one manifest or unit."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .process import Process, find_processes
+from .units import is_unit, unit_process
 
 API_SERVER, ETCD = "kube-apiserver", "etcd"
 # Each component, in the order they start, with the flag that tells two instances on one host apart.
@@ -39,6 +40,7 @@ class Edit:
     data_dir: str | None = None  # etcd's, as a path on the host
     member: dict[str, int] | None = None  # who etcd was before the change; see proof.member_record
     by_role: bool = False
+    requested: list[str] = field(default_factory=list)  # the flags that were asked for, whether they change or not
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> Edit:
@@ -48,7 +50,14 @@ class Edit:
     def file(self) -> Path:
         return Path(self.path)
 
+    @property
+    def unit(self) -> str | None:
+        """The name of its systemd unit. None for a static pod."""
+        return self.file.name if is_unit(self.path) else None
+
     def process(self) -> Process | None:
+        if self.unit:
+            return unit_process(self.unit)
         return pod_process(self.component, self.after.flags) or pod_process(self.component, self.before.flags)
 
 

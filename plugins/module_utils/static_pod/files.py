@@ -24,7 +24,7 @@ def write_durably(path: Path, text: str, like: Path | None = None) -> None:
             if like is not None:
                 os.chown(partial, like.stat().st_uid, like.stat().st_gid)
                 shutil.copystat(like, partial)
-            file.write(text.encode())
+            file.write(_encoded(text))
             file.flush()
             os.fsync(file.fileno())
         rename(partial, path)
@@ -107,8 +107,12 @@ def _try_lock(handle: int) -> bool:
     return True
 
 
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
 def _parked(manifest: Path, text: str) -> Path:
-    return manifest.with_name(f".{manifest.name}.npuops-{hashlib.sha256(text.encode()).hexdigest()[:12]}")
+    return manifest.with_name(f".{manifest.name}.npuops-{hashlib.sha256(_encoded(text)).hexdigest()[:12]}")
 
 
 def rename(source: Path, target: Path) -> None:

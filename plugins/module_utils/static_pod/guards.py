@@ -6,21 +6,24 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from .. import systemd
 from ..errors import NpuopsError
 from ..etcd.disk import WAL_ROOM, read_disk
 from ..etcd.survey import Member, Survey
 from ..text import human_bytes
 from . import binary
-from .edit import API_SERVER, ETCD, Edit
+from .cri import image_stores
+from .edit import API_SERVER, ETCD, Edit, flag_matches
 from .flags import go_integer
 from .kubelet import Kubelet
 from .probes import api_server_ready, readyz_url
-from .runtime import image_stores
+from .units import Unit, is_unit
 
 QUOTA = "quota-backend-bytes"
 _DEFAULT_QUOTA = 2 << 30
 _MOST_OF_QUOTA = 0.9
 _DATABASE = "member/snap/db"
+_STOPPED_WITH = ("RequiredBy", "BoundBy", "ConsistsOf")
 
 
 def quota_problem(quota: str | None, file_size: int) -> str | None:
@@ -57,11 +60,12 @@ def check_flags(edit: Edit) -> None:
         binary.check_flags(process, edit.component, literal)
 
 
-def check_disks(edits: Sequence[Edit], kubelet: Kubelet) -> None:
+def check_disks(edits: Sequence[Edit], kubelet: Kubelet | None) -> None:
     """On a full disk the old pod runs on, but no new one starts, not even from the old manifest."""
-    stores = image_stores(kubelet.image_socket)
+    stores = image_stores(kubelet.image_socket) if kubelet else []
+    of_pods = [str(kubelet.root), "/var/log/pods"] if kubelet else []
     data = [edit.data_dir for edit in edits]
-    for path in filter(None, (str(kubelet.root), "/var/log/pods", *stores, *data)):
+    for path in filter(None, (*of_pods, *stores, *data)):
         free = read_disk(path).free
         if free < WAL_ROOM:
             raise NpuopsError(
@@ -71,10 +75,41 @@ def check_disks(edits: Sequence[Edit], kubelet: Kubelet) -> None:
     for store in stores:
         disk = read_disk(store)
         used = 100 - disk.free * 100 // disk.total
-        if used >= kubelet.image_gc_percent:
+        if kubelet and used >= kubelet.image_gc_percent:
             raise NpuopsError(
                 f"The disk of {store} is {used}% full, so the kubelet may delete the image while its pod is stopped",
                 f"Bring it under {kubelet.image_gc_percent}%.",
+            )
+
+
+def check_unit(edit: Edit, edits: Sequence[Edit]) -> None:
+    """A unit's restart must bring our change, and nothing else."""
+    process = edit.process() if edit.unit else None
+    if not (edit.unit and process):
+        return
+    program = Unit.parse(edit.before.text).binary
+    if not (process.path / "exe").samefile(program):
+        raise NpuopsError(
+            f"{program} was replaced after {edit.component} started, so a restart would change its version",
+            "Finish that upgrade, or put the old program back.",
+        )
+    before, after = edit.before.flags, edit.after.flags
+    pending = [
+        f"--{name}"
+        for name in sorted({*process.flags, *before} - {*edit.requested})
+        if before.get(name) == after.get(name) and not flag_matches(before.get(name), process.flags.get(name))
+    ]
+    if pending:
+        raise NpuopsError(
+            f"{edit.unit} and its running process differ in {', '.join(pending)}, which a restart would apply too",
+            "Undo that edit, or restart the unit yourself, one host at a time.",
+        )
+    bound = (name for _key, names in systemd.show(edit.unit, *_STOPPED_WITH) for name in names.split())
+    for name in sorted(set(filter(is_unit, bound)) - {other.unit for other in edits}):
+        if dict(systemd.show(name, "ActiveState"))["ActiveState"] == "active":
+            raise NpuopsError(
+                f"systemd would stop {name} together with {edit.unit}, and not start it again",
+                f"In {name}, name {edit.unit} in Wants= instead, and run `systemctl daemon-reload`.",
             )
 
 
@@ -83,7 +118,8 @@ def check_data(edit: Edit) -> None:
     process = edit.process() if edit.component == ETCD else None
     if process is None or "data-dir" not in process.flags or "$" in (edit.before.flags.get("data-dir") or ""):
         return
-    in_use = Path(f"{process.path}/root/{process.flags['data-dir']}", _DATABASE)
+    data_dir = process.flags["data-dir"]
+    in_use = Path(f"{process.path}/{'root' if os.path.isabs(data_dir) else 'cwd'}/{data_dir}", _DATABASE)
     on_host = Path(edit.data_dir or os.devnull, _DATABASE)
     if not (in_use.exists() and on_host.exists() and in_use.samefile(on_host)):
         raise NpuopsError(

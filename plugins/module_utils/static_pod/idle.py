@@ -17,7 +17,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from urllib.parse import urlsplit
 
-from .probes import client_files, connect, readyz_url
+from .admin import privileged_files
+from .probes import connect, readyz_url
 from .process import Process
 
 _LOOKS = 12
@@ -40,10 +41,10 @@ def ending_when_idle(process: Process | None, seconds: float) -> Iterator[None]:
     over = threading.Event()
     with ExitStack() as opened:
         with suppress(OSError, http.client.HTTPException):
-            if process and _lingers(process):
-                ours = _begin(process, _ORDINARY_REQUEST, "application/json", opened)
+            if process and _lingers(process) and (identity := privileged_files(process)):
+                ours = _begin(process, identity, _ORDINARY_REQUEST, "application/json", opened)
                 looks = [
-                    _begin(process, "/debug/pprof/goroutine", "application/x-www-form-urlencoded", opened)
+                    _begin(process, identity, "/debug/pprof/goroutine", "application/x-www-form-urlencoded", opened)
                     for _look in range(_LOOKS)
                 ]
                 watcher = threading.Thread(target=_watch, args=(process, ours, looks, over, seconds))
@@ -58,11 +59,13 @@ def _lingers(process: Process) -> bool:
     # An audit backend that sends in batches needs the time.
     batches = "audit-webhook-config-file" in flags or flags.get("audit-log-mode") == "batch"
     leaves = flags.get("shutdown-send-retry-after") == "true"
-    return not (batches or leaves or flags.get("profiling") == "false") and bool(client_files(process))
+    return not (batches or leaves or flags.get("profiling") == "false")
 
 
-def _begin(process: Process, path: str, kind: str, opened: ExitStack) -> http.client.HTTPConnection:
-    connection = opened.enter_context(closing(connect(readyz_url(process.flags), client_files(process))))
+def _begin(
+    process: Process, identity: list[str], path: str, kind: str, opened: ExitStack
+) -> http.client.HTTPConnection:
+    connection = opened.enter_context(closing(connect(readyz_url(process.flags), identity)))
     connection.request("POST", path, headers={"Content-Type": kind, "Content-Length": str(len(_QUESTION))})
     return connection
 

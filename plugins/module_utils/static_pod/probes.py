@@ -24,15 +24,15 @@ def readyz_url(flags: Mapping[str, str | None], address: str | None = None) -> s
 
 
 def passes(url: str) -> bool:
-    return _status(url, None) == 200
+    return status(url, None) == 200
 
 
 def api_server_ready(url: str, local: Process) -> bool:
     """Where anonymous requests are off, this shows the client certificate that the local API server holds."""
-    status = _status(url, None)
-    if status in (401, 403) and client_files(local):
-        status = _status(url, client_files(local))
-    return status == 200
+    code = status(url, None)
+    if code in (401, 403) and client_files(local):
+        code = status(url, client_files(local))
+    return code == 200
 
 
 def client_files(api_server: Process) -> list[str] | None:
@@ -41,19 +41,19 @@ def client_files(api_server: Process) -> list[str] | None:
     return [f"{api_server.path}/root{file}" for file in files] if all(files) else None
 
 
-def connect(url: str, identity: list[str] | None) -> http.client.HTTPConnection:
+def connect(url: str, identity: list[str] | None, seconds: float = _SECONDS) -> http.client.HTTPConnection:
     target = urlsplit(url)
     if target.scheme != "https":
-        return http.client.HTTPConnection(target.netloc, timeout=_SECONDS)
+        return http.client.HTTPConnection(target.netloc, timeout=seconds)
     # Like the kubelet's probes, this sends no secret, so it does not verify the server.
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     if identity:
         tls.load_cert_chain(identity[0], identity[1])
-    return http.client.HTTPSConnection(target.netloc, timeout=_SECONDS, context=tls)
+    return http.client.HTTPSConnection(target.netloc, timeout=seconds, context=tls)
 
 
-def _status(url: str, identity: list[str] | None) -> int:
+def status(url: str, identity: list[str] | None) -> int:
     target = urlsplit(url)
     try:
         with closing(connect(url, identity)) as connection:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from .flags import parse_flags
 
 PROC = Path("/proc")
+_SERVICE = re.compile(r"^\d+:(?:name=systemd)?:.*/([^/\n]+\.service)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -16,10 +18,24 @@ class Process:
     pid: int
     started: int  # clock ticks after boot; tells a process from a later one with its pid
     argv: tuple[str, ...]
+    # The settings that a unit's etcd has from its environment, named as flags.
+    implied: tuple[tuple[str, str], ...] = ()
 
     @property
     def flags(self) -> dict[str, str]:
-        return parse_flags(self.argv[1:])
+        return {**dict(self.implied), **parse_flags(self.argv[1:])}
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """Raises OSError when the process has ended."""
+        variables = os.fsdecode((self.path / "environ").read_bytes()).split("\0")
+        return dict(variable.partition("=")[::2] for variable in variables)
+
+    @property
+    def unit(self) -> str | None:
+        """The systemd service that it belongs to. Raises OSError when the process has ended."""
+        found = _SERVICE.search((self.path / "cgroup").read_text())
+        return found[1] if found else None
 
     @property
     def path(self) -> Path:

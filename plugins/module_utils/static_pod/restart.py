@@ -1,8 +1,4 @@
-"""Stopping and starting static pods through the kubelet, and proving what then runs.
-
-A manifest is taken out, and its successor put in only when the kubelet has let go of the old pod. Overwriting it
-instead costs a 10 s back-off, and with etcd a further 34 s while the kubelet waits on an API server that waits on etcd.
-"""
+"""Stop components, and prove what runs after their start."""
 
 from __future__ import annotations
 
@@ -10,25 +6,21 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from . import files
 from .cgroup import read_cgroup
 from .edit import API_SERVER, ETCD, Edit, Revision
 from .flags import duration_seconds
 from .idle import ending_when_idle
-from .kubelet import Kubelet, restart_kubelet
 from .listener import refusing_connections
-from .logs import last_lines
 from .probes import SECURE_PORT, api_server_ready, readyz_url
 from .process import Process, find_processes
 from .proof import NotProven, not_serving, wrong_flags, wrong_weight
+from .runtimes import runtime_of
 from .waiting import POLL_SECONDS, within
 
 _KUBELET_SECONDS = 75  # a missed event waits for the 20 s rescan, and a hung API call for 34 s more
 _HUNG_KUBELET_SECONDS = 240  # it makes several calls, and each may take a minute
 _RESCAN_SECONDS = 25
 _HANDSHAKE_SECONDS = 1
-_RELIST_SECONDS = 1.5  # the kubelet looks at its containers once a second
-_RELEASE_SECONDS = 10
 _HICCUP_SECONDS = 20
 _LAST_WORDS_SECONDS = 0.5  # for the runtime to write out the log of a process that has ended
 
@@ -43,16 +35,16 @@ class Started:
 
 
 def stop(*edits: Edit) -> None:
-    """The kubelet sends the signal and times the grace period, as for any pod."""
     for edit in edits:
-        files.take_out(edit.file)
+        runtime_of(edit).begin_stop()
     for edit in edits:
         _await_end(edit)
 
 
 def _await_end(edit: Edit) -> None:
     if not within(edit.grace_seconds + _KUBELET_SECONDS, lambda: edit.process() is None):
-        raise NotProven(edit, f"was not stopped by the kubelet, which may not be watching {edit.file.parent}")
+        hint = "" if edit.unit else f", which may not be watching {edit.file.parent}"
+        raise NotProven(edit, f"was not stopped by {runtime_of(edit).manager}{hint}")
 
 
 def stop_api_server(edit: Edit, has_peers: bool) -> None:
@@ -72,36 +64,28 @@ def _drain(edit: Edit) -> None:
     delay = min(duration_seconds(flags.get("shutdown-delay-duration", "")), edit.grace_seconds)
     if delay > _HANDSHAKE_SECONDS:
         # It serves on for that long after its /readyz has begun to fail.
-        files.take_out(edit.file)
+        runtime_of(edit).begin_stop()
         if not within(_RESCAN_SECONDS, lambda: not api_server_ready(readyz_url(flags), process)):
             return
         within(delay - _HANDSHAKE_SECONDS, lambda: not process.alive)
     with refusing_connections(process, int(flags.get("secure-port", SECURE_PORT))):
         within(_HANDSHAKE_SECONDS, lambda: not process.alive)
-        files.take_out(edit.file)
+        runtime_of(edit).begin_stop()
         within(_RESCAN_SECONDS, lambda: not process.alive)
 
 
-def let_the_kubelet_notice() -> None:
-    """It may clear away a stopped pod's folder before it frees the pod's name, so `put_in` alone can be too early."""
-    time.sleep(_RELIST_SECONDS)
-
-
-def put_in(edit: Edit, revision: Revision, kubelet: Kubelet) -> float:
-    if not edit.file.exists():
-        within(_RELEASE_SECONDS, lambda: edit.process() is not None or not kubelet.holds(edit.logs))
-    since = time.time()
-    files.put_in(edit.file, revision.text)
-    return since
+def let_them_notice(edits: Sequence[Edit]) -> None:
+    """Wait until the kubelet or systemd has seen that these have stopped."""
+    time.sleep(max((runtime_of(edit).notice_seconds for edit in edits), default=0))
 
 
 def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float, must_serve: bool = True) -> Started:
     """Fails at the first sign: the sooner the old manifest is back, the shorter the outage."""
     began = time.monotonic()
     first = straggler = None
-    patience = _kubelet_patience(edit)
+    patience, runtime = _kubelet_patience(edit), runtime_of(edit)
     while True:
-        logged = first is None and bool(last_lines(edit.logs, since))  # read first: it may start in between
+        logged = first is None and runtime.has_started(since)  # read first: it may start in between
         process = edit.process()
         if process and not (first or straggler) and _is_old(edit, process):
             straggler = process
@@ -112,7 +96,7 @@ def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float, must_
         if process != first or (logged and not process):
             raise _ended(edit, "exited", since)
         if process is None:
-            problem, limit = "was not started by the kubelet, whose log says why", min(timeout, patience)
+            problem, limit = f"was not started by {runtime.manager}, whose log says why", min(timeout, patience)
         elif _mismatch(edit.after, process) and process.alive:
             raise NotProven(edit, f"{_mismatch(edit.after, process)}")
         else:
@@ -121,7 +105,7 @@ def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float, must_
                 return Started(edit, process, probes, since, must_serve)
             problem, limit = f"{fault} after {timeout:g} s", timeout
         if time.monotonic() - began > limit:
-            raise NotProven(edit, problem, last_lines(edit.logs, since))
+            raise NotProven(edit, problem, runtime.log(since))
         time.sleep(POLL_SECONDS)
 
 
@@ -137,23 +121,22 @@ def _is_old(edit: Edit, process: Process) -> bool:
 def _outwait(edit: Edit, old: Process) -> None:
     """A kubelet that was restarting the old pod's container finishes that before it acts on the manifest."""
     if not within(edit.grace_seconds + _KUBELET_SECONDS, lambda: not old.alive):
-        raise NotProven(edit, "still runs from the old manifest, and was not stopped by the kubelet")
+        raise NotProven(edit, f"still runs from the old manifest, and was not stopped by {runtime_of(edit).manager}")
     time.sleep(_LAST_WORDS_SECONDS)
 
 
 def prove_restored(edit: Edit, probes: Sequence[str], timeout: float) -> None:
     """Outlasts crashes: this manifest ran before, and there is nothing further to fall back on."""
-    since = time.time()
+    since, runtime = time.time(), runtime_of(edit)
 
     def problem() -> str | None:
         process = edit.process()
         return (wrong_flags(edit.before, process.flags) or not_serving(edit, process, probes)) if process else "is down"
 
-    # Several kubelet releases lose a static pod that leaves and comes back unchanged, until they are restarted.
-    if not within(_kubelet_patience(edit), lambda: edit.process() is not None or bool(last_lines(edit.logs, since))):
-        restart_kubelet()
+    if not within(_kubelet_patience(edit), lambda: edit.process() is not None or runtime.has_started(since)):
+        runtime.nudge()
     if not within(max(timeout, _KUBELET_SECONDS), lambda: problem() is None):
-        raise NotProven(edit, problem() or "came back late", last_lines(edit.logs, since))
+        raise NotProven(edit, problem() or "came back late", runtime.log(since))
 
 
 def watch(pods: Sequence[Started], seconds: float) -> None:
@@ -171,7 +154,8 @@ def _check_still_serving(pod: Started) -> None:
     if not pod.process.alive:
         raise _ended(pod.edit, "started and then exited", pod.since)
     if not serves:
-        raise NotProven(pod.edit, f"started but then {fault() or 'faltered'}", last_lines(pod.edit.logs, pod.since))
+        log = runtime_of(pod.edit).log(pod.since)
+        raise NotProven(pod.edit, f"started but then {fault() or 'faltered'}", log)
 
 
 def _mismatch(revision: Revision, process: Process) -> str | None:
@@ -183,4 +167,4 @@ def _mismatch(revision: Revision, process: Process) -> str | None:
 
 def _ended(edit: Edit, problem: str, since: float) -> NotProven:
     time.sleep(_LAST_WORDS_SECONDS)
-    return NotProven(edit, problem, last_lines(edit.logs, since))
+    return NotProven(edit, problem, runtime_of(edit).log(since))

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from .. import systemd
 from ..errors import NpuopsError
 from ..etcd.cluster import Cluster, connect
 from ..etcd.gateway import encode
@@ -22,7 +23,18 @@ from .kubelet import find_kubelet
 from .probes import api_server_ready, readyz_url
 from .process import Process, find_processes
 from .store import Store
+from .units import component_processes, find_units, unit_of
 
+# Programs that move the cluster's address between masters.
+_ADDRESS_HOLDERS = ("kube-vip", "keepalived")
+# A path that only this installer leaves on a master.
+_INSTALLER_MARKS = (
+    ("kubeasz", "/opt/kube/bin/kube-apiserver"),
+    ("Kubespray", "/etc/kubernetes/kubescheduler-config.yaml"),
+    ("Kubespray", "/etc/kubernetes/ssl/ca.crt"),
+    ("sealos", "/var/lib/sealos/data"),
+    ("KubeKey", "/usr/local/bin/kube-scripts"),
+)
 _KUBE_SYSTEM = encode("/registry/namespaces/kube-system")
 _UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -32,10 +44,13 @@ def read_host(
 ) -> dict[str, Any]:
     """`names` are the manifests that may be edited. Without `running`, files alone are read."""
     pod_files = files.read_pod_files(manifest_dir)
+    units = find_units(COMPONENTS) if running else {}
+    manifests = {str(manifest_dir / name): files.read_manifest(manifest_dir / name) for name in names}
     state: dict[str, Any] = {
-        "unsettled": _is_locked(manifest_dir) or bool(store.unfinished()),
-        "manifests": {str(manifest_dir / name): files.read_manifest(manifest_dir / name) for name in names},
+        "unsettled": _is_locked(lock_directory(manifest_dir)) or bool(store.unfinished()),
+        "manifests": {**manifests, **units},
         "pod_files": pod_files,
+        "units": units,
         "records": {
             "directory": str(store.directory),
             "exist": store.has_record,
@@ -49,7 +64,7 @@ def read_host(
     if not running:
         return state
     kubelet = find_kubelet()
-    processes = {name: [*filter(None, map(_describe, find_processes(name)))] for name in COMPONENTS}
+    processes = {name: [*filter(None, map(_describe, component_processes(name)))] for name in COMPONENTS}
     return {
         **state,
         "processes": processes,
@@ -60,9 +75,16 @@ def read_host(
         },
         "etcd": _etcd(manifest_dir, processes[ETCD][0]["flags"]) if processes[ETCD] else None,
         "api_server_serves": any(api_server_ready(readyz_url(one.flags), one) for one in find_processes(API_SERVER)),
+        "address_holder": next((name for name in _ADDRESS_HOLDERS if find_processes(name)), None),
+        "installer": next((name for name, path in _INSTALLER_MARKS if os.path.exists(path)), None),
         # Containers share a boot ID, and each has its own network.
         "machine": {**machine_ids(), "network": os.readlink("/proc/self/ns/net")},
     }
+
+
+def lock_directory(manifest_dir: Path) -> Path:
+    """A host whose components are all units may have no manifests directory."""
+    return manifest_dir if manifest_dir.is_dir() or not systemd.is_running() else Path(systemd.UNITS)
 
 
 def _is_locked(manifest_dir: Path) -> bool:
@@ -81,6 +103,7 @@ def _describe(process: Process) -> dict[str, Any] | None:
             "pid": process.pid,
             "started": process.started,
             "flags": process.flags,
+            "unit": unit_of(process),
             "cgroup": asdict(read_cgroup(process)),
         }
     except OSError:

@@ -21,6 +21,8 @@ from .change import Change
 from .edit import ETCD, Edit
 from .kubelet import Kubelet, find_kubelet
 from .proof import member_record
+from .runtimes import runtime_of
+from .state import lock_directory
 from .store import Store
 
 T = TypeVar("T")
@@ -58,7 +60,7 @@ class Turn:
             self._queuing(self._lock(etcd, self._patience).wait_for_turn)
 
     def locked(self) -> AbstractContextManager[None]:
-        return files.locked(self.manifest_dir, self._patience)
+        return files.locked(lock_directory(self.manifest_dir), self._patience)
 
     def check(self) -> dict[str, Any]:
         if not self.wait:
@@ -97,7 +99,7 @@ class Turn:
             must_serve = etcd is not None or not self.before_quorum
             change = Change(self._with_member(etcd, survey), self.store, self.start_timeout, must_serve)
             result["backups"] = change.prepare(restarts=True)
-            result["outage_seconds"] = round(change.apply(_running_kubelet(), self.hold_seconds, bool(self.peers)), 1)
+            result["outage_seconds"] = round(change.apply(self.hold_seconds, bool(self.peers)), 1)
             result["served"] = must_serve
             if lock:
                 lock.linger = self.keep_lock
@@ -107,8 +109,8 @@ class Turn:
         edits = self.store.unfinished()
         if not edits:
             return {}
-        kubelet = find_kubelet() if self.wait else None
-        return {"changed": True, "resumed": Change(edits, self.store, self.start_timeout).resume(kubelet)}
+        restarts = self.wait and (all(edit.unit for edit in edits) or find_kubelet() is not None)
+        return {"changed": True, "resumed": Change(edits, self.store, self.start_timeout).resume(restarts)}
 
     def rescue(self) -> dict[str, Any]:
         outcome = self.resume().get("resumed", "found no change under way")
@@ -146,7 +148,7 @@ class Turn:
         return Lock(etcd, self.run_id, holder, patience)
 
     def _take_lock(self, etcd: Cluster, held: ExitStack) -> Lock:
-        """A roll that finds the lock taken again, after it has waited, has met a run that is alive."""
+        """Fail if another run still holds the lock after the wait."""
         return self._queuing(lambda: held.enter_context(self._lock(etcd, self._patience if self.queue else 0)))
 
     def _queuing(self, attempt: Callable[[], T]) -> T:
@@ -171,14 +173,15 @@ class Turn:
 
     def _check_host(self, survey: Survey | None) -> None:
         self._check_files(survey)
-        guards.check_disks(self.edits, _running_kubelet())
+        guards.check_disks(self.edits, None if all(edit.unit for edit in self.edits) else _running_kubelet())
         for edit in self.edits:
+            guards.check_unit(edit, self.edits)
             guards.check_flags(edit)
             guards.check_data(edit)
 
     def _check_files(self, survey: Survey | None) -> None:
         for edit in self.edits:
-            if files.read_manifest(edit.file) != edit.before.text or self.store.unfinished():
+            if runtime_of(edit).read() != edit.before.text or self.store.unfinished():
                 raise NpuopsError(f"Another run, or a person, changed {edit.path} after it was read", "Run again.")
             guards.check_quota(edit, survey)
 

@@ -6,8 +6,10 @@ from typing import Any
 
 from ...module_utils.errors import NpuopsError
 from ...module_utils.static_pod.edit import API_SERVER, ETCD
+from ...module_utils.static_pod.units import is_unit
 from ..action import HostAction
 from ..static_pod.manifest import Manifest
+from ..static_pod.unit import definition
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,15 @@ class Host:
     manifest_dir: str = ""
     patch_paths: Mapping[str, str] = field(default_factory=dict)  # by component
     unsettled: bool = False
+    address_holder: str | None = None  # kube-vip or keepalived, if it runs there
+    installer: str | None = None
 
     def manifest(self, component: str) -> Manifest:
-        return Manifest(self.pods[component]["content"], f"{self.pods[component]['path']} on {self.name}")
+        path = self.pods[component]["path"]
+        return definition(self.pods[component]["content"], path, f"{path} on {self.name}")
+
+    def is_unit(self, component: str) -> bool:
+        return component in self.pods and is_unit(self.pods[component]["path"])
 
     def serves(self, component: str) -> bool:
         """Only the API server and etcd are asked. The others hold nothing that a restart could lose."""

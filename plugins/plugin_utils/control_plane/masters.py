@@ -6,8 +6,9 @@ from ...module_utils.static_pod.flags import parse_flags
 from ..kube.api import Json, KubeApi
 from ..sizing.fit import is_mirror, main_container
 
+KUBEASZ_MASTER = "kubernetes.io/role=master"
 # kubeadm leaves these empty; a label that someone added for the ROLES column has a value.
-_SELECTORS = ("node-role.kubernetes.io/control-plane=", "node-role.kubernetes.io/master=")
+_SELECTORS = ("node-role.kubernetes.io/control-plane=", "node-role.kubernetes.io/master=", KUBEASZ_MASTER)
 
 
 def master_nodes(api: KubeApi) -> dict[str, Json]:

@@ -11,6 +11,12 @@ from .roll import Turn
 # As measured in the lab, and rounded up.
 _OUTAGE_SECONDS = 20
 _TURN_SECONDS = 35
+_ADDRESS_MOVES = {
+    "kube-vip": "If kube-vip holds the cluster's address there, all clients of that address fail until it moves: "
+    "one lease, which is 5 to 15 s.",
+    "keepalived": "If keepalived holds the cluster's address there, its clients are served only through a load "
+    "balancer on that host. Without one they fail until the address moves or the API server is back.",
+}
 
 
 def restarts(turns: Sequence[Turn], pauses: Sequence[int], masters: int) -> Iterator[Restart]:
@@ -22,6 +28,8 @@ def restarts(turns: Sequence[Turn], pauses: Sequence[int], masters: int) -> Iter
             components[1:1] = [API_SERVER] * (uses_one and API_SERVER not in components)
         if masters > 1:
             effect = "The other masters serve."
+            if API_SERVER in components and turn.host.address_holder:
+                effect += f" {_ADDRESS_MOVES[turn.host.address_holder]}"
         elif {ETCD, API_SERVER} & set(components):
             effect = f"The API is down and scheduling pauses for about {_OUTAGE_SECONDS} s, as there is one master."
         else:

@@ -16,7 +16,7 @@ SECTIONS = ("flags", "requests", "limits")
 
 
 def originals_of(host: Host, component: str) -> Values:
-    return dict(host.records["originals"].get(host.pods[component]["path"], {}))
+    return host.manifest(component).originals(host.records["originals"].get(host.pods[component]["path"], {}))
 
 
 def told_to_kubeadm(host: Host, component: str, kubeadm_flags: KubeadmFlags) -> Values:

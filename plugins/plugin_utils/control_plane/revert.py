@@ -33,6 +33,8 @@ def plan_revert(host: Host, component: str, kubeadm_flags: KubeadmFlags) -> Reve
     if component not in host.pods:
         return _without_manifest(host, component)
     manifest, originals = host.manifest(component), originals_of(host, component)
+    if not host.records["exist"] and manifest.is_unit:
+        return _without_record(host, manifest, {}, {"backup": None, "ours": "zz-npuops.conf" in manifest.text})
     if not host.records["exist"]:
         last_change = host.records["last_changes"][host.pods[component]["path"]]
         return _without_record(host, manifest, told_to_kubeadm(host, component, kubeadm_flags), last_change)

@@ -4,11 +4,13 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from ...module_utils.errors import NpuopsError
+from ...module_utils.quantity import millicores
 from ...module_utils.static_pod.edit import API_SERVER
 from ..kube.api import Json
 from ..sizing.plan import Plan, Target
 from ..sizing.value import RELEASED
 from ..static_pod.fixed_flags import is_fixed
+from ..static_pod.manifest import Resources
 from ..static_pod.request import Request, parse_request
 from .hosts import Host
 from .kubeadm import our_flags, recorded_originals
@@ -34,8 +36,18 @@ def common_flags(plan: Plan, components: Collection[str]) -> tuple[dict[str, dic
         same = [name for name in names if all(flags.get(name) == each[0].get(name) for flags in each)]
         common[component] = {name: list(each[0][name]) for name in same}
         differing = [name for name in names if name not in same]
-        lines += [f"--{name} differs between hosts, so kubeadm upgrade will not keep it." for name in differing]
+        lines += [f"--{name} differs between hosts, so an upgrade will not keep it." for name in differing]
     return common, lines
+
+
+def common_resources(plan: Plan, components: Collection[str]) -> dict[str, Resources]:
+    """Return each component's resources on the master where it asks for the least CPU, which fit on all."""
+
+    def cpu(resources: Resources) -> int:
+        return millicores(resources.get("requests", {}).get("cpu") or 0)
+
+    each = {name: [lasting(one).resources for one in plan.targets if one.component == name] for name in components}
+    return {name: least for name, found in each.items() if (least := min(found, key=cpu, default=None))}
 
 
 def released_flags(plan: Plan, component: str, config_map: Json, leaving: Collection[str]) -> dict[str, list[str]]:
@@ -61,11 +73,11 @@ def missing_manifest(
 ) -> NpuopsError | None:
     """Say why a host that has no manifest for a component cannot be passed over.
 
-    One that runs as a service, or on other hosts, can be, if no value is asked of it. The API server never can.
+    One that runs in some other way, or on other hosts, can be, if no value is asked of it. The API server never can.
     """
     if component in host.pods:
         return None
-    cause = f"It has no manifest of {component} in {host.manifest_dir}"
+    cause = f"It has no manifest of {component} in {host.manifest_dir}, and no unit {component}.service that starts it"
     if component == API_SERVER or (component not in host.running and any(component in peer.pods for peer in peers)):
         return NpuopsError(
             cause,

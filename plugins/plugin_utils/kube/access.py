@@ -1,16 +1,19 @@
 """Choosing the credentials and the route to the API."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from ansible.plugins.action import ActionBase
 
 from ...module_utils.errors import NpuopsError
+from ...module_utils.static_pod.admin import ADMIN_CONF
 from .api import ApiError, KubeApi
-from .kubeconfig import parse_kubeconfig, read_kubeconfig
-from .master_link import SSH_SESSIONS, MasterLink
+from .kubeconfig import Credentials, parse_kubeconfig, read_kubeconfig
+from .master_link import SSH_SESSIONS, MasterLink, UnreadableError
 
-ADMIN_CONF = "/etc/kubernetes/admin.conf"
+# kubeasz leaves no admin.conf.
+_KUBEASZ_CONF, _KUBEASZ_AUTHORITY = "/root/.kube/config", "/etc/kubernetes/ssl/ca.pem"
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def open_api(action: ActionBase, kubeconfig: str | None, masters: Sequence[str], cleanup: ExitStack) -> KubeApi:
@@ -44,13 +47,29 @@ def _through_first_that_answers(action: ActionBase, masters: Sequence[str], clea
 
 
 def _through(link: MasterLink) -> KubeApi:
-    credentials = parse_kubeconfig(link.read_secret(ADMIN_CONF), f"{ADMIN_CONF} on {link.host}", folder=None)
-    api = KubeApi(credentials)
-    try:
-        api.connect()
-    except ApiError:
-        if not link.can_relay:
-            raise
-        api = KubeApi(credentials, link.dial, SSH_SESSIONS)
-        api.connect()
+    credentials = _credentials(link)
+    # Kubespray's admin.conf names the master's loopback address, which on the controller is another machine's.
+    if not (link.can_relay and credentials.address[0] in _LOOPBACK):
+        api = KubeApi(credentials)
+        try:
+            api.connect()
+        except ApiError:
+            if not link.can_relay:
+                raise
+        else:
+            return api
+    api = KubeApi(credentials, link.dial, SSH_SESSIONS)
+    api.connect()
     return api
+
+
+def _credentials(link: MasterLink) -> Credentials:
+    try:
+        content = link.read_secret(ADMIN_CONF)
+    except UnreadableError as error:
+        # Root's own file could lead to any cluster, so the server must have this master's CA.
+        with suppress(UnreadableError):
+            authority = link.read_secret(_KUBEASZ_AUTHORITY)
+            return parse_kubeconfig(link.read_secret(_KUBEASZ_CONF), f"{_KUBEASZ_CONF} on {link.host}", None, authority)
+        raise error from None
+    return parse_kubeconfig(content, f"{ADMIN_CONF} on {link.host}", folder=None)

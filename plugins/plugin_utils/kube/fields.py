@@ -1,6 +1,10 @@
 """Check a kubeconfig's fields. One that is ignored could change who we are or which route we take."""
 
+import base64
+import json
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import SplitResult, quote, urlsplit
 
@@ -12,11 +16,11 @@ _KNOWN = {
     },
     "user": {
         *("client-certificate", "client-certificate-data", "client-key", "client-key-data"),
-        *("token", "tokenFile", "exec"),
+        *("token", "tokenFile", "exec", "auth-provider"),
         *("as", "as-uid", "as-groups", "as-user-extra"),
     },
 }
-_OTHER_LOGINS = {"auth-provider", "username", "password"}
+_OTHER_LOGINS = {"username", "password"}
 USE_A_SUPPORTED_LOGIN = "Use a client certificate, a token, or an exec program that asks no questions."
 
 
@@ -80,6 +84,20 @@ def impersonation(user: Mapping[str, Any]) -> tuple[tuple[str, str], ...]:
         if values and not user.get("as"):
             raise FieldError(f"sets {name} without `as`", "Name the user to act as in `as`.")
     return tuple((header, value) for _name, header, values in given for value in values)
+
+
+def oidc_token(provider: Mapping[str, Any]) -> str:
+    """Return the ID token. A refresh would use up the refresh token that is in the user's file, so none is made."""
+    if provider["name"] != "oidc":
+        raise FieldError("sets an auth-provider other than oidc, which is not supported", USE_A_SUPPORTED_LOGIN)
+    token = str((provider.get("config") or {}).get("id-token") or "")
+    with suppress(ValueError, LookupError):
+        if json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"] > time.time():
+            return token
+    raise FieldError(
+        "has an auth-provider whose id-token is missing or has expired",
+        "Run `kubectl --kubeconfig FILE get nodes`, which renews it. For a long run, use an exec program.",
+    )
 
 
 def _has_address(url: SplitResult) -> bool:

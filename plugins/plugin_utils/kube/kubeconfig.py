@@ -6,7 +6,7 @@ import os
 import ssl
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -51,11 +51,20 @@ def read_kubeconfig(path: str) -> Credentials:
     return parse_kubeconfig(content, str(file), file.parent)
 
 
-def parse_kubeconfig(content: bytes | str, origin: str, folder: Path | None) -> Credentials:
-    """`folder` anchors the files that it names; None for a master's kubeconfig, whose files are not here."""
+def parse_kubeconfig(content: bytes | str, origin: str, folder: Path | None, authority: str = "") -> Credentials:
+    """`folder` anchors the files that it names; None for a master's kubeconfig, whose files are not here.
+
+    With `authority`, only a server of that CA is accepted, whatever the kubeconfig says.
+    """
     # No library's message is passed on: a parser quotes the line it failed on, and that line may be the key.
     try:
-        cluster, user = _current(yaml.safe_load(content), origin)
+        cluster, user = _current(_document(content), origin)
+        if authority:
+            trust = {
+                "certificate-authority-data": base64.b64encode(authority.encode()),
+                "insecure-skip-tls-verify": False,
+            }
+            cluster = {**cluster, **trust}
         return _credentials(cluster, user, folder)
     except FieldError as error:
         raise NpuopsError(f"The kubeconfig {origin} {error}", error.next_step) from None
@@ -70,6 +79,13 @@ def parse_kubeconfig(content: bytes | str, origin: str, folder: Path | None) -> 
     except yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError:
         problem = "is incomplete, or not a kubeconfig"
     raise NpuopsError(f"The kubeconfig {origin} {problem}", _NEXT_STEP)
+
+
+def _document(content: bytes | str) -> Any:
+    """kubectl reads the first document. JSON may be indented with tabs, which YAML forbids."""
+    with suppress(ValueError):
+        return json.loads(content)
+    return next(yaml.safe_load_all(content), None)
 
 
 def _current(config: dict[str, Any], origin: str) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -116,6 +132,8 @@ def _credentials(cluster: dict[str, Any], user: dict[str, Any], folder: Path | N
     token = local(user["tokenFile"]).read_text(encoding="utf-8-sig") if user.get("tokenFile") else user.get("token")
     if user.get("token") and str(token).split() != user["token"].split():
         raise FieldError("sets token and tokenFile to different tokens", "Remove one of them.")
+    if user.get("auth-provider"):
+        token = token or fields.oidc_token(user["auth-provider"])
     if key and not certificate:
         raise FieldError("has a client-key but no client-certificate", _NEXT_STEP)
     # kubectl too runs the program only if there is no other login.
@@ -127,6 +145,7 @@ def _credentials(cluster: dict[str, Any], user: dict[str, Any], folder: Path | N
         raise FieldError("has a login, but its server is http, which cannot carry one safely", "Use https.")
 
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # the cluster's CA may be an intermediate
     if cluster.get("insecure-skip-tls-verify") is True:
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     elif authority:

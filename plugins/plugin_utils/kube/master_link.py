@@ -36,6 +36,10 @@ _LOGIN_SECONDS = 30
 SSH_SESSIONS = 8  # sshd allows 10 on one connection
 
 
+class UnreadableError(NpuopsError):
+    """The master was reached, and did not give the file."""
+
+
 class _Commands(ActionBase):
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         raise NotImplementedError  # only borrowed for the way it runs a command under become
@@ -85,7 +89,7 @@ class MasterLink:
         content = str(reply["stdout"]).replace("\r\n", "\n").partition("\n---\n")[2]
         if reply["rc"]:
             detail = (reply["stderr"] + (content or reply["stdout"])).strip().splitlines()[-1:]
-            raise NpuopsError(f"{self.host}: cannot read {path}: {''.join(detail)}", "Check sudo and the file.")
+            raise UnreadableError(f"{self.host}: cannot read {path}: {''.join(detail)}", "Check sudo and the file.")
         return content
 
     def dial(self, address: tuple[str, int]) -> socket.socket:

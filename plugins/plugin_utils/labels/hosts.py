@@ -43,6 +43,7 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None, with_
     inventory.check_inventory(groups)
     masters, workers = inventory.masters(groups), inventory.workers(groups)
     is_master, is_worker, declared = set(masters), set(workers), inventory.declared_products(groups)
+    plain_nodes = set(inventory.plain_nodes(groups))
     # A master's host name may lead to its Node, and without a kubeconfig we log in to it anyway.
     always_probed = {*workers, *([] if action.variable("npuops_kubeconfig") else masters)} - declared.keys()
 
@@ -65,6 +66,7 @@ def read_hosts(action: HostAction, groups: inventory.Groups | None = None, with_
                 master=name in is_master if masters else None,
                 worker=works if workers else None,
                 declared=declared.get(name),
+                is_plain_node=name in plain_nodes,
                 npu=npu,
                 probe_failure=_why_no_facts(probe) if npu is None and (probe or (works and wants_probe)) else None,
                 machine_ids=plain(probe.get("machine_ids")) if probe else None,

@@ -22,6 +22,8 @@ class Host:
     master: bool | None = False
     worker: bool | None = True
     declared: str | None = None
+    # Only an installer's group lists it, so it may well have no NPU.
+    is_plain_node: bool = False
     # Its hardware, from this run's probe or its Node's record, or why that is unknown although it was wanted.
     npu: Mapping[str, Any] | None = None
     probe_failure: str | None = None

@@ -30,6 +30,8 @@ def judge(host: Host, architecture: str) -> Verdict:
         verdict = _check_declared(PRODUCTS[host.declared], host, architecture)
     elif host.npu:
         verdict = _detect(host.npu, architecture)
+        if host.is_plain_node and verdict.has_npus is False:
+            verdict.findings = []
     else:
         message = f"its product is unknown, because {host.probe_failure}. Correct that, or put it in a product group."
         verdict = Verdict(findings=[Finding("undetected", message, fails=True)], has_npus=None)

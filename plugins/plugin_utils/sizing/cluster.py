@@ -67,6 +67,8 @@ class Component:
     allowed: Mapping[str, Allowed] = field(default_factory=dict)
     # By section and name: the original of each value that is still as this collection set it. None: it was absent.
     ours: Mapping[tuple[str, str], str | None] = field(default_factory=dict)
+    # A systemd unit takes a CPU request as its weight, and has no other resource.
+    is_unit: bool = False
 
     def allows(self, resource: str) -> Allowed:
         return self.allowed.get(resource, Allowed())

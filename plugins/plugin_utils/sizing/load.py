@@ -19,15 +19,18 @@ from ..action import HostAction
 from ..components.table import COMPONENTS, DEPLOYMENTS, STATIC_PODS, of_role
 from ..control_plane.hosts import Host, kept_host
 from ..control_plane.kubeadm import read_our_flags
+from ..control_plane.masters import KUBEASZ_MASTER
 from ..control_plane.records import still_ours
 from ..deployment.model import Deployment
 from ..inventory import Identity, etcd_hosts, identify, masters, match_nodes, node_aliases, workers
 from ..kube.api import Json
 from ..labels.wanted import MASTER_LABELS, WORKER_LABELS
+from ..labels.without_npus import without_npus
 from ..other_groups import check_worker_groups
 from ..spelling import check_spelling
 from ..static_pod.manifest import API_SERVER, ETCD, Manifest
-from .cluster import Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides, parse_reserve
+from ..static_pod.unit import DEFAULT_REQUEST
+from .cluster import Allowed, Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides, parse_reserve
 from .deployments import ForbiddenNamespaceError, find_deployments, read_deployment, read_quotas
 from .environment import component_of
 from .fit import amounts, is_mirror, main_container, mirror_pod, pod_requests, pod_spec, pods_on
@@ -64,7 +67,7 @@ class _Reader:
         self._settings = cluster_settings(action, "master_tuning")
         groups = action.task_vars["groups"]
         self._hosts = {name: etcd_hosts(groups) if name == ETCD else masters(groups) for name in STATIC_PODS}
-        self._workers = set(workers(groups))
+        self._workers = set(workers(groups)) - without_npus(action)
         self._cards = self._cluster_size()
         self._api = action.api
         self._versions: list[tuple[int, int]] = []
@@ -128,7 +131,9 @@ class _Reader:
         hosts = list(dict.fromkeys(self._hosts[API_SERVER] + self._hosts[ETCD]))
         identities = [self._identity(host) for host in hosts]
         labelled = _by_name(
-            node for selector in _MASTER_SELECTORS for node in self._api.items("/api/v1/nodes", labelSelector=selector)
+            node
+            for selector in (*_MASTER_SELECTORS, KUBEASZ_MASTER)
+            for node in self._api.items("/api/v1/nodes", labelSelector=selector)
         )
         matched = match_nodes(identities, {name: node_aliases(node) for name, node in labelled.items()})
         if matched.problems:
@@ -239,9 +244,14 @@ class _Reader:
             if manifest:
                 component = component_of(manifest.container, manifest.flags, self._overrides(name, host))
                 found[name] = replace(component, ours=self._ours(read, name) if read else {})
+                if manifest.is_unit:
+                    allowed = {"cpu": Allowed(default_request=DEFAULT_REQUEST)}
+                    found[name] = replace(found[name], is_unit=True, allowed=allowed)
                 self._versions += [manifest.version] if name == API_SERVER and manifest.version else []
             elif host:
-                self._notes.append((name, f"{name} is not a static pod on {host}, so nothing is planned for it."))
+                self._notes.append(
+                    (name, f"{name} is not a static pod or a unit on {host}, so nothing is planned for it.")
+                )
         return found
 
     def _ours(self, host: Host, name: str) -> dict[tuple[str, str], str | None]:

@@ -142,7 +142,7 @@ def _values(
 ) -> Iterator[Value]:
     overrides = component.overrides
     for resource, (position, where) in fits.items():
-        wanted = tier.request(name, resource)
+        wanted = 0 if component.is_unit and resource != "cpu" else tier.request(name, resource)
         request = _request(name, component, resource, position)
         present, limit = component.requests.get(resource), component.limits.get(resource)
 

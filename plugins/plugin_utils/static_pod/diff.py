@@ -1,5 +1,6 @@
 """The diff of a manifest. It has only the settings that change, because the rest may hold secrets."""
 
+from ...module_utils.static_pod.cgroup import MILLICORES_PER_WEIGHT
 from .manifest import Manifest
 
 
@@ -11,6 +12,11 @@ def manifest_diff(before: Manifest, after: Manifest) -> dict[str, str]:
     }
 
     def excerpt(manifest: Manifest) -> str:
+        if manifest.is_unit:
+            settings = [f"--{name}={value}" for name in flags for value in manifest.flag_values(name)]
+            weight = manifest.requests.get("cpu", 0) // MILLICORES_PER_WEIGHT
+            settings += [f"CPUWeight={weight}"] if weight and resources["requests"] else []
+            return "".join(f"{line}\n" for line in settings)
         lines = ["command:"] if flags else []
         lines += [f"- --{name}={value}" for name in flags for value in manifest.flag_values(name)]
         lines += ["resources:"] if any(resources.values()) else []

@@ -26,6 +26,8 @@ _RESTORE = "Correct the file, or restore it from a backup."
 
 
 class Manifest:
+    is_unit = False
+
     def __init__(self, text: str, path: str = "The manifest") -> None:
         self.text, self.path = text, path
         try:
@@ -108,6 +110,10 @@ class Manifest:
             return None
         inside = posixpath.relpath(path, mount["mountPath"])
         return posixpath.normpath(posixpath.join(volume["path"], mount.get("subPath", ""), inside))
+
+    def originals(self, recorded: Mapping[str, Any]) -> dict[str, Any]:
+        """Return what its values would be without our changes, given the host's record of them."""
+        return dict(recorded)
 
     def edited(self, flags: FlagValues, resources: Resources) -> Manifest:
         flags = {name: values for name, values in flags.items() if list(values) != self.flag_values(name)}

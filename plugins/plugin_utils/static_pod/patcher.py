@@ -21,6 +21,7 @@ from . import surroundings
 from .diff import manifest_diff
 from .manifest import Manifest, pod_identity
 from .request import Request, check_request, check_restart_keeps_identity, make_edit, needs_restart, running_process
+from .unit import definition
 
 Changes = list[tuple[Manifest, Manifest]]
 
@@ -44,15 +45,16 @@ class Options:
     by_role: bool = False
 
 
-def component_manifests(manifest_dir: str, pod_files: Mapping[str, str]) -> dict[str, Manifest]:
-    """Return each component's manifest, under kubeadm's file name or else under any."""
-    found = {}
+def component_manifests(manifest_dir: str, state: Mapping[str, Any]) -> dict[str, Manifest]:
+    """Return each component's manifest, under kubeadm's file name or else under any. Otherwise its unit."""
+    units = (definition(text, path) for path, text in state["units"].items())
+    found, pod_files = {unit.component: unit for unit in units}, state["pod_files"]
     for component in COMPONENTS:
         usual = posixpath.join(manifest_dir, f"{component}.yaml")
         others = (path for path, text in pod_files.items() if pod_identity(text) == ("kube-system", component))
         if path := usual if usual in pod_files else next(others, None):
             found[component] = Manifest(pod_files[path], path)
-    return found
+    return {component: found[component] for component in COMPONENTS if component in found}
 
 
 class HostPods:
@@ -72,9 +74,8 @@ class HostPods:
         return cls(action, settings["npuops_manifest_dir"], backup_dir, timed)
 
     def read(self, *paths: str, patches: Sequence[str] = ()) -> dict[str, Any]:
-        state = self._call(
-            "read", "its manifests to be read", names=[posixpath.basename(path) for path in paths], patches=patches
-        )
+        names = [posixpath.basename(path) for path in paths]
+        state = self._call("read", "its manifests to be read", names=names, patches=patches)
         for processes in state.get("processes", {}).values():
             masking.register(flag for process in processes for flag in process["flags"].items())
         return state
@@ -89,9 +90,9 @@ class HostPods:
         state, result = self._read_settled(*requests)
         changes: Changes = []
         for path, request in requests.items():
-            if state["manifests"][path] is None:
+            if state["manifests"].get(path) is None:
                 raise NpuopsError(f"{path} does not exist", "Check the path, and that this host runs that static pod.")
-            before = Manifest(state["manifests"][path], path)
+            before = definition(state["manifests"][path], path)
             if not reverting:
                 check_request(before, request)
             after = before.edited(request.flags, request.resources)
@@ -151,7 +152,7 @@ class HostPods:
         # Under NOSPACE a new API server may never get ready, for it cannot write.
         if ETCD not in changed or API_SERVER in changed or not state["etcd"] or state["etcd"]["nospace"]:
             return []
-        server = component_manifests(self.manifest_dir, state["pod_files"]).get(API_SERVER)
+        server = component_manifests(self.manifest_dir, state).get(API_SERVER)
         if not server or not running_process(server, state["processes"]):
             return []
         listening = changed[ETCD].flags.get("listen-client-urls", "").split(",")
@@ -165,13 +166,15 @@ class HostPods:
         for before, after in changes:
             surroundings.check_restartable(after)
             check_restart_keeps_identity(before, running_process(before, state["processes"]))
-        grows = surroundings.growing(changes)
         server = next((before for before, after in changes if before.component == API_SERVER), None)
+        # The kubelet reserves nothing for a unit.
+        changes = [(before, after) for before, after in changes if not before.is_unit]
+        grows = surroundings.growing(changes)
         whole_host: Json = {"status": {"allocatable": state["capacity"]}}
         node_name = state["kubelet"] and state["kubelet"]["node_name"]
         if not node_name:
             surroundings.check_fit(changes, whole_host, [], state["pod_files"])
-            return []
+            return known_peers if server and server.is_unit else []
         node_name = self._action.variable("npuops_node_name", self._action.host) or node_name
         if not grows and not server:
             return []
@@ -189,7 +192,9 @@ class HostPods:
         if grows:
             surroundings.check_fit(changes, _node(api, node_name), pods_on(api, node_name), state["pod_files"])
         try:
-            return surroundings.other_api_servers(api, node_name, server.flags) if server else []
+            peers = surroundings.other_api_servers(api, node_name, server.flags) if server else []
+            # Units have no mirror pods, and their Nodes may have no master's label.
+            return list(dict.fromkeys([*peers, *(known_peers or ())])) if server and server.is_unit else peers
         except NpuopsError as error:  # an API server that has just started may refuse for a moment
             self._action.warn(str(error))
             return known_peers

@@ -12,6 +12,7 @@ from ...module_utils.quantity import amount
 from ...module_utils.static_pod.cgroup import Cgroup
 from ...module_utils.static_pod.edit import COMPONENTS, ETCD, Edit, Revision, flag_matches
 from ...module_utils.static_pod.flags import normal_name
+from ...module_utils.static_pod.units import SUFFIX
 from .. import masking
 from .fixed_flags import is_fixed, refuse_fixed
 from .known_flags import check_flag
@@ -101,6 +102,8 @@ def _check_etcd_obeys(manifest: Manifest, flag: str) -> None:
 def running_process(manifest: Manifest, processes: Mapping[str, list[dict[str, Any]]]) -> dict[str, Any] | None:
     name = COMPONENTS.get(manifest.component, "")
     candidates = processes.get(manifest.component, [])
+    if manifest.is_unit:
+        return next((one for one in candidates if one["unit"] == manifest.component + SUFFIX), None)
     return next((one for one in candidates if flag_matches(manifest.flags.get(name), one["flags"].get(name))), None)
 
 
@@ -147,6 +150,7 @@ def make_edit(before: Manifest, after: Manifest, request: Request, pod_suffix: s
         grace_seconds=int(before.pod["spec"].get("terminationGracePeriodSeconds", 30)),
         probes=_probes(before.container),
         originals=_changes(before, after, request),
+        requested=list(request.flags),
         data_dir=before.host_path(before.flags.get("data-dir", "")) if before.component == ETCD else None,
     )
 

@@ -24,6 +24,7 @@ from ..sizing.load import load_plan
 from ..sizing.plan import Plan, Target
 from ..sizing.resources import has_room_for
 from ..static_pod.manifest import API_SERVER, Manifest
+from ..static_pod.unit import definition
 from ..targets import within_limit
 from . import cpu, etcd, fleet, static_pods, volcano
 from .rates import rate_findings
@@ -101,7 +102,7 @@ class _Gatherer:
             text = "It has no manifest on this master. Put it back, or correct npuops_manifest_dir."
             self._findings.append(Finding(FAULT, API_SERVER, text, (host,)))
         for name in (name for name in STATIC_PODS if name in files):
-            manifest, process = Manifest(files[name]["content"], files[name]["path"]), files[name]["process"]
+            manifest, process = definition(files[name]["content"], files[name]["path"]), files[name]["process"]
             self._files[host, name] = manifest, Cgroup(**process["cgroup"]) if process else None
             self._findings += static_pods.process_drift(host, name, manifest, process)
         served = results["load"]["api_server"] or {}
@@ -137,7 +138,8 @@ class _Gatherer:
             ]
         self._findings += rate_findings(plan)
         api = self._action.api
-        read = [target for target in plan.targets if (target.host, target.component) in self._files]
+        pods = [place for place, (manifest, _cgroup) in self._files.items() if not manifest.is_unit]
+        read = [target for target in plan.targets if (target.host, target.component) in pods]
         self._findings += static_pods.kubeadm_drift(api.find(CONFIG_MAP), read, plan.targets)
         deployments = list(self._deployments())
         for deployment in deployments:

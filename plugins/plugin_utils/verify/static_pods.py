@@ -1,6 +1,7 @@
 """Whether the plan, the manifest and the running process of the API server and etcd agree."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils.quantity import format_amount
@@ -21,6 +22,7 @@ _NOT_APPLIED = (
     "The process does not reflect its manifest: {}. "
     "Check that the kubelet runs, and that no other file in the manifests directory defines this pod."
 )
+_UNIT_NOT_APPLIED = "The process does not reflect its unit: {}. The unit was edited, and has not restarted since."
 
 
 def plan_drift(target: Target) -> Iterator[Finding]:
@@ -57,15 +59,24 @@ def process_drift(
     host: str, component: str, manifest: Manifest, process: Mapping[str, Any] | None
 ) -> Iterator[Finding]:
     if process is None:
-        yield Finding(FAULT, component, "It has a manifest and no process. Read the kubelet's log.", (host,))
+        text = "It has a manifest and no process. Read the kubelet's log."
+        yield Finding(
+            FAULT,
+            component,
+            f"Its unit does not run. Read `journalctl -u {component}`." if manifest.is_unit else text,
+            (host,),
+        )
         return
-    limits = amounts(manifest.resources["limits"])
+    cgroup, limits = Cgroup(**process["cgroup"]), amounts(manifest.resources["limits"])
+    if manifest.is_unit:  # its limits are not ours to read or set
+        cgroup = replace(cgroup, cpu_limit_millicores=None, memory_limit=None)
     differences = [
         *_flag_differences(manifest.flags, process["flags"]),
-        *cgroup_differences(Cgroup(**process["cgroup"]), manifest.requests.get("cpu", 0), limits),
+        *cgroup_differences(cgroup, manifest.requests.get("cpu", 0), limits),
     ]
     if differences:
-        yield Finding(DRIFT, component, _NOT_APPLIED.format("; ".join(differences)), (host,))
+        text = _UNIT_NOT_APPLIED if manifest.is_unit else _NOT_APPLIED
+        yield Finding(DRIFT, component, text.format("; ".join(differences)), (host,))
 
 
 def cgroup_differences(cgroup: Cgroup, request: int, limits: Mapping[str, int]) -> Iterator[str]:

@@ -39,7 +39,7 @@ def test_it_is_ended_only_after_the_last_write_is_answered(version, status, monk
     count = idle.requests_in_flight
     monkeypatch.setattr(idle, "requests_in_flight", lambda text: seen.append(count(text)) or seen[-1])
     with serving(version) as (server, child), closing(connect(server.api)) as write:
-        monkeypatch.setattr(idle, "client_files", lambda _process: [server.api.client_cert, server.api.client_key])
+        monkeypatch.setattr(idle, "privileged_files", lambda _process: [server.api.client_cert, server.api.client_key])
         headers = {"Content-Type": "application/json", "Content-Length": str(len(BODY))}
         write.request("POST", "/api/v1/namespaces/default/configmaps", headers=headers)
         with idle.ending_when_idle(read_process(child.pid), 60):

@@ -1,12 +1,17 @@
 """A real API server is made to turn requests away, and its count is read back."""
 
+import base64
+import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from urllib.error import HTTPError
 
 import pytest
+import yaml
 from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
 from ansible_collections.npuops.cluster.plugins.module_utils.load.rejections import read_rejections
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod import admin
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import Process
 
 from tests.lab.apiserver import ApiServer
 
@@ -15,6 +20,15 @@ ONE_AT_A_TIME = {
     "1.17": ["--max-requests-inflight=1"],
     "1.34": ["--max-requests-inflight=1", "--enable-priority-and-fairness=false"],
 }
+
+
+def process(api, certificate, key):
+    flags = {
+        "secure-port": api.url.rpartition(":")[2],
+        "kubelet-client-certificate": certificate,
+        "kubelet-client-key": key,
+    }
+    return Process(os.getpid(), 0, ("kube-apiserver", *(f"--{name}={value}" for name, value in flags.items())))
 
 
 def status(api):
@@ -26,23 +40,25 @@ def status(api):
 
 
 @pytest.mark.parametrize("version", ONE_AT_A_TIME)
-def test_every_rejection_is_counted(version):
+def test_every_rejection_is_counted(version, tmp_path, monkeypatch):
     with ApiServer(version, ONE_AT_A_TIME[version]) as server:
         api = server.api
-        flags = {
-            "secure-port": api.url.rpartition(":")[2],
-            "client-ca-file": api.ca_cert,
-            "kubelet-client-certificate": api.client_cert,
-            "kubelet-client-key": api.client_key,
-        }
-        before = read_rejections(flags)
+        server_process = process(api, api.client_cert, api.client_key)
+        before = read_rejections(server_process)
         user = replace(api, client_cert=server.directory / "server.crt", client_key=server.directory / "server.key")
         with ThreadPoolExecutor(16) as pool:
             answers = list(pool.map(status, [user] * 64))
-        assert read_rejections(flags)["rejected"] - before["rejected"] == answers.count(429) > 0
+        assert read_rejections(server_process)["rejected"] - before["rejected"] == answers.count(429) > 0
         assert before["served"] > 0
 
+        # As newer kubeadm issues it, the certificate for the kubelets may not read /metrics.
+        limited = process(api, user.client_cert, user.client_key)
+        monkeypatch.setattr(admin, "ADMIN_CONF", str(tmp_path / "admin.conf"))
+        admin._admin_files.cache_clear()
         with pytest.raises(NpuopsError, match="it answered 403"):
-            read_rejections(
-                flags | {"kubelet-client-certificate": user.client_cert, "kubelet-client-key": user.client_key}
-            )
+            read_rejections(limited)
+        files = {"certificate": api.client_cert, "key": api.client_key}
+        data = {f"client-{part}-data": base64.b64encode(file.read_bytes()).decode() for part, file in files.items()}
+        (tmp_path / "admin.conf").write_text(yaml.safe_dump({"users": [{"name": "admin", "user": data}]}))
+        admin._admin_files.cache_clear()
+        assert read_rejections(limited)["served"] > before["served"]

@@ -2,8 +2,9 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from ansible_collections.npuops.cluster.plugins.module_utils import systemd
 from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd import generations, settings
+from ansible_collections.npuops.cluster.plugins.module_utils.etcd import generations
 from ansible_collections.npuops.cluster.plugins.module_utils.etcd.services import find_services
 from ansible_collections.npuops.cluster.plugins.plugin_utils.backup import record
 from ansible_collections.npuops.cluster.plugins.plugin_utils.backup.catalogue import Backup
@@ -88,6 +89,8 @@ def test_the_members_and_the_name_outlast_the_data():
 def test_each_restore_has_a_higher_revision_though_the_data_is_lost():
     down = {name: host(name, live=None) for name in MEMBERS}
     assert plan(now=NOW + timedelta(minutes=1), **down).revision > plan(**down).revision + 1_000_000
+    second = plan(now=NOW + timedelta(minutes=1), m1=host("m1", revision=plan().revision))
+    assert plan(now=NOW + timedelta(minutes=2), **down).revision > second.revision > plan().revision + 1_000_000
     assert plan(m1=host("m1", revision=1 << 60)).revision > 1 << 60
 
 
@@ -169,7 +172,7 @@ def test_a_pods_data_is_found_through_its_volumes(tmp_path):
 
 def test_an_environment_file_is_read_as_systemd_reads_it():
     text = '# A=0\n; A=0\nA="1 2"\n B = x=y\nC=a,\\\nb\nD=\n'
-    assert settings.from_environment_file(text) == {"A": "1 2", "B": "x=y", "C": "a,b", "D": ""}
+    assert systemd.variables(text) == {"A": "1 2", "B": "x=y", "C": "a,b", "D": ""}
 
 
 KINDS = {

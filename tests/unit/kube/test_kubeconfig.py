@@ -1,6 +1,8 @@
+import base64
 import codecs
 import json
 import sys
+import time
 
 import pytest
 import yaml
@@ -37,6 +39,8 @@ CLEAN = yaml.safe_dump(kubeconfig())
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.encode("utf-16"),  # PowerShell's `>`
         json.dumps(kubeconfig(), indent=2).encode(),
+        json.dumps(kubeconfig(), indent="\t").encode(),
+        f"---\n{CLEAN}---\n".encode(),
         kubeconfig(**{"current-context": ""}),
         kubeconfig(server="192.0.2.1:6443"),
         kubeconfig({"token": f"{SECRET}\n"}),
@@ -55,6 +59,17 @@ def test_files_are_found_beside_it_but_a_masters_are_not_sought_here(tmp_path):
     assert read(tmp_path, config).token == SECRET
     with pytest.raises(NpuopsError, match="set npuops_kubeconfig"):
         parse_kubeconfig(json.dumps(config), "admin.conf on master1", folder=None)
+
+
+def test_an_oidc_token_is_used_until_it_expires(tmp_path):
+    def config(expires):
+        claims = base64.urlsafe_b64encode(json.dumps({"exp": expires}).encode()).decode().rstrip("=")
+        return kubeconfig({"auth-provider": {"name": "oidc", "config": {"id-token": f"e30.{claims}.{SECRET}"}}})
+
+    assert read(tmp_path, config(time.time() + 60)).token.endswith(SECRET)
+    with pytest.raises(NpuopsError, match="has expired") as refusal:
+        read(tmp_path, config(time.time() - 60))
+    assert SECRET not in str(refusal.value)
 
 
 def test_a_credential_program_gives_the_token(tmp_path):

@@ -3,6 +3,7 @@
 import pytest
 from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
 from ansible_collections.npuops.cluster.plugins.module_utils.npu.products import GROUPS
+from ansible_collections.npuops.cluster.plugins.plugin_utils import inventory
 from ansible_collections.npuops.cluster.plugins.plugin_utils.inventory import (
     Identity,
     check_inventory,
@@ -141,3 +142,22 @@ CLUSTER = {"master": ["m1", "m2"], "worker": ["w1"], "atlas_300t": ["w2", "w3"]}
 def test_targets(groups, limit, term, hosts):
     variables = {"groups": groups, "ansible_play_hosts_all": limit.split()}
     assert patterns([term], variables) == hosts
+
+
+@pytest.mark.parametrize(
+    ("groups", "masters", "workers"),
+    [
+        ({"kube_control_plane": ["m"], "kube_node": ["m", "w"]}, ["m"], ["m", "w"]),
+        ({"kube-master": ["m"], "kube-node": ["w", "x"], "atlas_310p": ["x"]}, ["m"], ["x", "w"]),
+        ({"kube_master": ["m"], "kube_node": ["w"], "worker": ["x"]}, ["m"], ["x"]),
+        ({"master": ["m"], "master_backup": ["n"], "worker": ["w"]}, ["m", "n"], ["w"]),
+        ({"master": ["m"], "atlas_310p": ["x"], "kube_master": ["n"], "kube_node": ["w"]}, ["m"], ["x"]),
+    ],
+)
+def test_an_installers_groups_count_where_ours_are_not_used(groups, masters, workers):
+    assert (inventory.masters(groups), inventory.workers(groups)) == (masters, workers)
+
+
+def test_a_range_in_a_product_group_is_named():
+    with pytest.raises(NpuopsError, match="only ascend-deployer expands"):
+        inventory.check_inventory({"atlas_310p": ["192.0.2.1-192.0.2.9"]})

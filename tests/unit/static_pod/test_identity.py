@@ -1,8 +1,8 @@
 import pytest
 from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cri import image_stores, mount_points
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.flags import go_integer
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.proof import other_member
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.runtime import image_stores, mount_points
 from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.one_cluster import check_one_etcd
 from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.machines import is_same_machine
 from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.fixed_flags import FIXED, is_fixed

@@ -13,7 +13,6 @@ from ansible_collections.npuops.cluster.plugins.module_utils.static_pod import r
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cgroup import Cgroup
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.change import Change
 from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.edit import Edit, Revision
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.kubelet import Kubelet
 
 PORT = str(os.getpid())
 OLD, NEW = (Revision("", {"secure-port": PORT, "v": level}, 0) for level in "12")
@@ -78,6 +77,6 @@ def test_no_manifest_goes_in_before_the_kubelets_next_look_at_its_containers(sta
     change = Change([edit], store.Store(tmp_path / "backups"), 10)
     change.prepare(restarts=True)
     with pytest.raises(NpuopsError, match="restored, and serving again"):
-        change.apply(Kubelet(process=None), hold_seconds=0, has_peers=False)
+        change.apply(hold_seconds=0, has_peers=False)
     assert len(seconds_out) == 2
     assert min(seconds_out) > 1

@@ -47,7 +47,7 @@ def test_records_of_format_1_open(change):
     (change.store.directory / "journal.json").write_text(JOURNAL_1.replace("PATH", edit.path))
     assert change.store.originals() == json.loads(ORIGINALS_1)["manifests"]
     edit.file.unlink()
-    assert Change(change.store.unfinished(), change.store, 1).resume(None).startswith("undid")
+    assert Change(change.store.unfinished(), change.store, 1).resume(restarts=False).startswith("undid")
     assert edit.file.read_text() == "old"
 
 
@@ -78,7 +78,7 @@ def test_a_change_cut_at_any_step_ends_whole(change, steps, outcome):
     assert store.BOOT_RULES.read_text() == f'C "{edit.path}" 0600 root root - {backup}\n'
     for step in [lambda: files.take_out(edit.file), lambda: files.put_in(edit.file, "new")][:steps]:
         step()
-    Change(change.store.unfinished(), change.store, 1).resume(None)
+    Change(change.store.unfinished(), change.store, 1).resume(restarts=False)
     assert [path.read_text() for path in edit.file.parent.iterdir()] == [outcome]
     assert change.store.originals() == ({edit.path: {"flags": {"v": []}}} if outcome == "new" else {})
     assert not change.store.unfinished()
@@ -90,7 +90,7 @@ def test_a_hand_edit_after_the_cut_is_kept(change):
     change.prepare(restarts=True)
     edit.file.write_text("repaired by hand")
     with pytest.raises(NpuopsError, match="edited by someone else"):
-        change.resume(None)
+        change.resume(restarts=False)
     assert [path.read_text() for path in edit.file.parent.iterdir()] == ["repaired by hand"]
 
 
