@@ -84,6 +84,7 @@ def test_kubespray(tmp_path):
         assert kept["kube_kubeadm_apiserver_extra_args"]["max-requests-inflight"] == "20000"
         assert [patch["target"] for patch in kept["kubeadm_patches"]] == ["kube-apiserver", *looking.CLIENTS]
         assert "etcd" not in str(list(lab.masters[0].path("/etc/kubernetes/patches").iterdir()))
+        assert "Plan for 8 cards" in lab.ansible.playbook("site.yml", "--check", "--tags=etcd_tuning").succeeded().text
         roll_a_bad_value_back(lab)
         revert(lab, before)
         assert quota(lab.masters[0]) == 2 << 30
