@@ -51,11 +51,12 @@ test-full: lint test-packages ## also every Kubernetes version, three masters, f
 bench: test-packages .venv/installed ## time everything beside its peers; BENCHMARKS=labels picks one
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(ROOT) $(BIN)/python -m tests.benchmarks.$$name; done
 
-lint: .venv/installed ## ruff, mypy and ansible-lint
+lint: .venv/installed ## ruff, mypy, the layers of imports and ansible-lint
 	$(call debian,git)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	@# ansible-lint resets Python's warning filters, so the same warning is dropped from its output.
 	@echo $(BIN)/ansible-lint
 	@bash -o pipefail -c '$(BIN)/ansible-lint </dev/null 2>&1 | sed "/DSA is deprecated/d"'

@@ -8,16 +8,16 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.masking import masked
-from ..plugin_utils.verify import words
-from ..plugin_utils.verify.backups import add_backup
-from ..plugin_utils.verify.gather import gather
-from ..plugin_utils.verify.metrics import render_metrics
-from ..plugin_utils.verify.page import render_page
-from ..plugin_utils.verify.report import LEVELS, Report
-from ..plugin_utils.verify.terminal import render_text
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._ansible.masking import masked
+from ..plugin_utils._report import words
+from ..plugin_utils._report.backups import add_backup
+from ..plugin_utils._report.gather import gather
+from ..plugin_utils._report.metrics import render_metrics
+from ..plugin_utils._report.page import render_page
+from ..plugin_utils._report.report import LEVELS, Report
+from ..plugin_utils._report.terminal import render_text
+from ..plugin_utils._task.action import ClusterAction
 
 
 class ActionModule(ClusterAction):

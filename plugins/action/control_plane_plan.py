@@ -5,20 +5,21 @@ from dataclasses import asdict
 from functools import cache
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.static_pod.edit import API_SERVER, ETCD
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.components.table import STATIC_PODS
-from ..plugin_utils.control_plane import kubeadm, one_cluster, preview, roll, tuning
-from ..plugin_utils.control_plane.hosts import Host, read_host
-from ..plugin_utils.control_plane.installers import Tuned, upgrade_advice
-from ..plugin_utils.control_plane.kubeadm import Upkeep
-from ..plugin_utils.control_plane.revert import plan_revert
-from ..plugin_utils.control_plane.schedule import Schedule
-from ..plugin_utils.inventory import etcd_hosts, masters, some
-from ..plugin_utils.kube.api import ApiError
-from ..plugin_utils.sizing.load import load_plan
-from ..plugin_utils.static_pod.request import Request
+from ..module_utils._change.edit import API_SERVER, ETCD
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._components.table import STATIC_PODS
+from ..plugin_utils._control_plane import preview, roll, tuning
+from ..plugin_utils._control_plane.installers import Tuned, upgrade_advice
+from ..plugin_utils._control_plane.revert import plan_revert
+from ..plugin_utils._control_plane.schedule import Schedule
+from ..plugin_utils._definitions.request import Request
+from ..plugin_utils._inventory.inventory import etcd_hosts, masters, some
+from ..plugin_utils._kube.api import ApiError
+from ..plugin_utils._planning import kubeadm, one_cluster
+from ..plugin_utils._planning.hosts import Host, read_host
+from ..plugin_utils._planning.kubeadm import Upkeep
+from ..plugin_utils._planning.load import load_plan
+from ..plugin_utils._task.action import ClusterAction
 
 Wanted = dict[str, dict[str, Request]]  # by host, then component
 

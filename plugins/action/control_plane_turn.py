@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.static_pod.edit import API_SERVER, ETCD
-from ..module_utils.text import listed
-from ..plugin_utils.action import HostAction
-from ..plugin_utils.static_pod.patcher import HostPods
-from ..plugin_utils.static_pod.request import Request
+from ..module_utils._change.edit import API_SERVER, ETCD
+from ..module_utils._host.errors import NpuopsError
+from ..module_utils._host.text import listed
+from ..plugin_utils._control_plane.patcher import HostPods
+from ..plugin_utils._definitions.request import Request
+from ..plugin_utils._task.action import HostAction
 
 
 class ActionModule(HostAction):

@@ -6,13 +6,13 @@ from typing import Any, ClassVar
 
 import yaml
 
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.components.deployments import ROLES
-from ..plugin_utils.deployment.batches import once_for_the_play
-from ..plugin_utils.deployment.change import Change
-from ..plugin_utils.deployment.sizing import Sizing
-from ..plugin_utils.masking import masked
-from ..plugin_utils.sizing.speaker import cluster_settings
+from ..plugin_utils._ansible.masking import masked
+from ..plugin_utils._components.deployments import ROLES
+from ..plugin_utils._planning.speaker import cluster_settings
+from ..plugin_utils._rollout.batches import once_for_the_play
+from ..plugin_utils._rollout.change import Change
+from ..plugin_utils._rollout.sizing import Sizing
+from ..plugin_utils._task.action import ClusterAction
 
 
 class ActionModule(ClusterAction):

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.text import human_bytes
-from ..plugin_utils.backup import store
-from ..plugin_utils.backup.remote import HostFailed, RecoveryAction
-from ..plugin_utils.inventory import masters
+from ..module_utils._host.errors import NpuopsError
+from ..module_utils._host.text import human_bytes
+from ..plugin_utils._backup import store
+from ..plugin_utils._backup.remote import HostFailed, RecoveryAction
+from ..plugin_utils._inventory.inventory import masters
 
 
 class ActionModule(RecoveryAction):

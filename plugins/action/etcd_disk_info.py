@@ -1,4 +1,4 @@
-from ..plugin_utils.host_python import ModuleAction
+from ..plugin_utils._ansible.host_python import ModuleAction
 
 
 class ActionModule(ModuleAction):

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..plugin_utils.action import HostAction
+from ..plugin_utils._task.action import HostAction
 
 PART = "etcd_maintenance"
 

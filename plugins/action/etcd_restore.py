@@ -14,15 +14,15 @@ from typing import Any, ClassVar
 import yaml
 from ansible import constants
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.backup.catalogue import newest_backup
-from ..plugin_utils.backup.contents import kubernetes_in, verified
-from ..plugin_utils.backup.course import STEPS, Course
-from ..plugin_utils.backup.plan import Plan, Snapshot, describe, make_plan, plan_again
-from ..plugin_utils.backup.record import read_keys, read_record
-from ..plugin_utils.backup.remote import HostFailed, RecoveryAction
-from ..plugin_utils.inventory import etcd_hosts
-from ..plugin_utils.settings import plain
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._ansible.settings import plain
+from ..plugin_utils._backup.catalogue import newest_backup
+from ..plugin_utils._backup.contents import kubernetes_in, verified
+from ..plugin_utils._backup.course import STEPS, Course
+from ..plugin_utils._backup.plan import Plan, Snapshot, describe, make_plan, plan_again
+from ..plugin_utils._backup.record import read_keys, read_record
+from ..plugin_utils._backup.remote import HostFailed, RecoveryAction
+from ..plugin_utils._inventory.inventory import etcd_hosts
 
 _CHOICES = ["read", "fetch", "plan", *STEPS, "copy_old", "report"]
 # Marks the plan and the results of the second restore, which is of the old data.

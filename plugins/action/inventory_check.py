@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils import inventory, other_groups
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.selection import PLAYBOOKS, Part, Selection, started_playbooks
-from ..plugin_utils.spelling import check_spelling
-from ..plugin_utils.targets import within_limit
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._inventory import inventory, other_groups
+from ..plugin_utils._inventory.selection import PLAYBOOKS, Part, Selection, started_playbooks
+from ..plugin_utils._inventory.targets import within_limit
+from ..plugin_utils._task.action import ClusterAction
+from ..plugin_utils._task.spelling import check_spelling
 
 
 class ActionModule(ClusterAction):

@@ -2,12 +2,12 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.control_plane.kubeadm import CONFIG_MAP, flag_lines, our_flags, recorded_originals, with_extra_args
-from ..plugin_utils.control_plane.masters import still_tuned
-from ..plugin_utils.inventory import some
-from ..plugin_utils.kube.api import Json
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._inventory.inventory import some
+from ..plugin_utils._kube.api import Json
+from ..plugin_utils._planning.kubeadm import CONFIG_MAP, flag_lines, our_flags, recorded_originals, with_extra_args
+from ..plugin_utils._planning.masters import still_tuned
+from ..plugin_utils._task.action import ClusterAction
 
 
 class ActionModule(ClusterAction):

@@ -5,17 +5,17 @@ from __future__ import annotations
 import gc
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.action import KEPT, ClusterAction
-from ..plugin_utils.internals import is_conditional, play_id
-from ..plugin_utils.labels import summary
-from ..plugin_utils.labels.apply import label_nodes
-from ..plugin_utils.labels.assess import Planner
-from ..plugin_utils.labels.change_list import change_list
-from ..plugin_utils.labels.cluster import Cluster
-from ..plugin_utils.labels.hosts import read_hosts
-from ..plugin_utils.other_groups import check_worker_groups
-from ..plugin_utils.targets import has_cluster_hosts, play_scope, within_limit
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._ansible.internals import is_conditional, play_id
+from ..plugin_utils._inventory.other_groups import check_worker_groups
+from ..plugin_utils._inventory.targets import has_cluster_hosts, play_scope, within_limit
+from ..plugin_utils._labels import summary
+from ..plugin_utils._labels.apply import label_nodes
+from ..plugin_utils._labels.assess import Planner
+from ..plugin_utils._labels.change_list import change_list
+from ..plugin_utils._labels.cluster import Cluster
+from ..plugin_utils._labels.hosts import read_hosts
+from ..plugin_utils._task.action import KEPT, ClusterAction
 
 
 class ActionModule(ClusterAction):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.action import HostAction
-from ..plugin_utils.host_python import OLDEST, python_fault
-from ..plugin_utils.labels.probe_code import SOURCES
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._ansible.host_python import OLDEST, python_fault
+from ..plugin_utils._labels.probe_code import SOURCES
+from ..plugin_utils._task.action import HostAction
 
 
 class ActionModule(HostAction):

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.inventory import check_inventory, check_one_name_each, etcd_hosts, masters
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._inventory.inventory import check_inventory, check_one_name_each, etcd_hosts, masters
+from ..plugin_utils._task.action import ClusterAction
 
 _ROLES = ("etcd_tuning", "master_tuning", "worker_labels", "volcano_sizing", "mindcluster_sizing")
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import gc
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.labels.assess import Planner
-from ..plugin_utils.labels.cluster import Cluster
-from ..plugin_utils.labels.hosts import read_hosts
-from ..plugin_utils.labels.model import Host
-from ..plugin_utils.labels.probing import spared
-from ..plugin_utils.targets import has_cluster_hosts, play_scope, within_limit
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._inventory.targets import has_cluster_hosts, play_scope, within_limit
+from ..plugin_utils._labels.assess import Planner
+from ..plugin_utils._labels.cluster import Cluster
+from ..plugin_utils._labels.hosts import read_hosts
+from ..plugin_utils._labels.model import Host
+from ..plugin_utils._labels.probing import spared
+from ..plugin_utils._task.action import ClusterAction
 
 
 class ActionModule(ClusterAction):

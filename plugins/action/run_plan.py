@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.review.collect import LABELS, Collector, cluster_uid
-from ..plugin_utils.review.compare import check_cluster, check_plan
-from ..plugin_utils.review.model import RunPlan
-from ..plugin_utils.review.store import DEFAULT_PATH, read_plan, write_plan
-from ..plugin_utils.review.ticket import headline
-from ..plugin_utils.summary import next_command
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._report.summary import next_command
+from ..plugin_utils._review.collect import LABELS, Collector, cluster_uid
+from ..plugin_utils._review.compare import check_cluster, check_plan
+from ..plugin_utils._review.model import RunPlan
+from ..plugin_utils._review.store import DEFAULT_PATH, read_plan, write_plan
+from ..plugin_utils._review.ticket import headline
+from ..plugin_utils._task.action import ClusterAction
 
 
 class ActionModule(ClusterAction):

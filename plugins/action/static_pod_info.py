@@ -3,11 +3,11 @@ from __future__ import annotations
 import posixpath
 from typing import Any
 
-from ..plugin_utils.action import HostAction
-from ..plugin_utils.components.table import STATIC_PODS
-from ..plugin_utils.control_plane.kubeadm import patch_name
-from ..plugin_utils.static_pod.patcher import HostPods, component_manifests
-from ..plugin_utils.static_pod.request import running_process
+from ..plugin_utils._components.table import STATIC_PODS
+from ..plugin_utils._control_plane.patcher import HostPods, component_manifests
+from ..plugin_utils._definitions.request import running_process
+from ..plugin_utils._planning.kubeadm import patch_name
+from ..plugin_utils._task.action import HostAction
 
 
 class ActionModule(HostAction):

@@ -3,12 +3,12 @@ from __future__ import annotations
 import posixpath
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.etcd.snapshot import SNAPSHOT_DIR
-from ..module_utils.static_pod.units import is_unit
-from ..plugin_utils.action import HostAction
-from ..plugin_utils.static_pod.patcher import BACKUP_DIR, HostPods, Options
-from ..plugin_utils.static_pod.request import parse_request
+from ..module_utils._change.units import is_unit
+from ..module_utils._etcd.snapshot import SNAPSHOT_DIR
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._control_plane.patcher import BACKUP_DIR, HostPods, Options
+from ..plugin_utils._definitions.request import parse_request
+from ..plugin_utils._task.action import HostAction
 
 
 class ActionModule(HostAction):

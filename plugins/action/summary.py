@@ -3,11 +3,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ..plugin_utils.action import KEPT, ClusterAction
-from ..plugin_utils.inventory import HTCONDOR_GROUPS, masters, members
-from ..plugin_utils.pool import POOL_ROLES, failure_of, pool_result
-from ..plugin_utils.sizing.load import SHARED_PLAN
-from ..plugin_utils.summary import next_command, summarise
+from ..plugin_utils._inventory.inventory import HTCONDOR_GROUPS, masters, members
+from ..plugin_utils._inventory.pool import POOL_ROLES, failure_of, pool_result
+from ..plugin_utils._planning.load import SHARED_PLAN
+from ..plugin_utils._report.summary import next_command, summarise
+from ..plugin_utils._task.action import KEPT, ClusterAction
 
 _PREFIX = f"{KEPT}outcome_"
 

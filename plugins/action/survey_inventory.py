@@ -7,12 +7,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.text import table
-from ..plugin_utils import inventory
-from ..plugin_utils.action import ClusterAction
-from ..plugin_utils.labels import survey
-from ..plugin_utils.labels.hosts import read_hosts
+from ..module_utils._host.errors import NpuopsError
+from ..module_utils._host.text import table
+from ..plugin_utils._inventory import inventory
+from ..plugin_utils._labels import survey
+from ..plugin_utils._labels.hosts import read_hosts
+from ..plugin_utils._task.action import ClusterAction
 
 
 class ActionModule(ClusterAction):

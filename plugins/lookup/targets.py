@@ -56,8 +56,8 @@ from typing import Any
 from ansible.errors import AnsibleLookupError
 from ansible.plugins.lookup import LookupBase
 
-from ..module_utils.errors import NpuopsError
-from ..plugin_utils.targets import patterns
+from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._inventory.targets import patterns
 
 
 class LookupModule(LookupBase):

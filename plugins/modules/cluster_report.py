@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: cluster_report
-short_description: Compare the running cluster with the plan, and write a report
+short_description: (Private) Compare the running cluster with the plan, and write a report
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: control_plane_plan
-short_description: Plan the control plane's changes and the order of the hosts
+short_description: (Private) Plan the control plane's changes and the order of the hosts
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

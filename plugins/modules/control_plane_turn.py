@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: control_plane_turn
-short_description: Change one host's etcd and API server in a single outage
+short_description: (Private) Change one host's etcd and API server in a single outage
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: deployment_sizing
-short_description: Give Volcano, the Ascend Operator and ClusterD their planned, or their original, flags and resources
+short_description: (Private) Set or restore the flags and resources of Volcano, the Ascend Operator and ClusterD
 version_added: 2.0.0
 author: npuops.cluster contributors (@npuops)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: etcd_backup
-short_description: Private. One step of the role etcd_backup
+short_description: (Private) Private. One step of the role etcd_backup
 version_added: 2.0.0
 author: npuops.cluster contributors (@npuops)
 description:

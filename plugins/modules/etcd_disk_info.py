@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: etcd_disk_info
-short_description: Read the free space under this host's etcd members
+short_description: (Private) Read the free space under this host's etcd members
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
@@ -53,9 +53,9 @@ disks:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.etcd.disk import data_disk
-from ..module_utils.etcd.local import MANIFEST_DIR, local_members
+from ..module_utils._etcd.disk import data_disk
+from ..module_utils._etcd.local import MANIFEST_DIR, local_members
+from ..module_utils._host.errors import NpuopsError
 
 
 def main() -> None:

@@ -224,16 +224,16 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.etcd.cluster import connect
-from ..module_utils.etcd.gateway import normal_url
-from ..module_utils.etcd.local import MANIFEST_DIR
-from ..module_utils.etcd.maintenance import Maintenance, Options
-from ..module_utils.etcd.outcome import Outcome
-from ..module_utils.etcd.plan import Policy
-from ..module_utils.etcd.retention import KEEP
-from ..module_utils.etcd.snapshot import SNAPSHOT_DIR
-from ..module_utils.quantity import to_bytes
+from ..module_utils._etcd.cluster import connect
+from ..module_utils._etcd.gateway import normal_url
+from ..module_utils._etcd.local import MANIFEST_DIR
+from ..module_utils._etcd.maintenance import Maintenance, Options
+from ..module_utils._etcd.outcome import Outcome
+from ..module_utils._etcd.plan import Policy
+from ..module_utils._etcd.retention import KEEP
+from ..module_utils._etcd.snapshot import SNAPSHOT_DIR
+from ..module_utils._host.errors import NpuopsError
+from ..module_utils._host.quantity import to_bytes
 
 DISK_SPEC = {
     "client_urls": {"type": "list", "elements": "str", "required": True},

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: etcd_outcome
-short_description: Pass the result of etcd's maintenance to the closing summary
+short_description: (Private) Pass the result of etcd's maintenance to the closing summary
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

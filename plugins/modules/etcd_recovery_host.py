@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: etcd_recovery_host
-short_description: Private. The steps of a backup or a restore that run on the host
+short_description: (Private) Private. The steps of a backup or a restore that run on the host
 version_added: 2.0.0
 author: npuops.cluster contributors (@npuops)
 description:
@@ -55,10 +55,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.etcd.backup import read_host, take_snapshot
-from ..module_utils.etcd.restore import Restore
-from ..module_utils.etcd.services import read_manifests
+from ..module_utils._etcd.backup import read_host, take_snapshot
+from ..module_utils._etcd.restore import Restore
+from ..module_utils._etcd.services import read_manifests
+from ..module_utils._host.errors import NpuopsError
 
 READING = ["keys", "snapshot", "manifests", "offer", "read"]
 CHANGING = ["prepare", "stop", "swap", "start", "prove", "write", "open", "halt", "put_back", "finish"]

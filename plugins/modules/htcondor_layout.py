@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: htcondor_layout
-short_description: Give an HTCondor execute host one partitionable slot per NUMA node
+short_description: (Private) Give an HTCondor execute host one partitionable slot per NUMA node
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
@@ -90,8 +90,8 @@ largest_jobs:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.htcondor.slots import Pace, apply_layout, remove_layout
+from ..module_utils._host.errors import NpuopsError
+from ..module_utils._htcondor.slots import Pace, apply_layout, remove_layout
 
 
 def main() -> None:

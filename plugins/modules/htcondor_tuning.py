@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: htcondor_tuning
-short_description: Say what limits an HTCondor pool, and tune its negotiator and schedds
+short_description: (Private) Say what limits an HTCondor pool, and tune its negotiator and schedds
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
@@ -74,9 +74,9 @@ plan:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.htcondor.settings import SET_BY_DEFAULT
-from ..module_utils.htcondor.tuning import tune, untune
+from ..module_utils._host.errors import NpuopsError
+from ..module_utils._htcondor.settings import SET_BY_DEFAULT
+from ..module_utils._htcondor.tuning import tune, untune
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: inventory_check
-short_description: Refuse an ambiguous inventory, or a run that selects no work
+short_description: (Private) Refuse an ambiguous inventory, or a run that selects no work
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: kubeadm_flags
-short_description: Keep flags in kubeadm's configuration, so that an upgrade keeps them
+short_description: (Private) Keep flags in kubeadm's configuration, so that an upgrade keeps them
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

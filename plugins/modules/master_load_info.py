@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: master_load_info
-short_description: Read how often a master's containers were throttled, and its API server turned requests away
+short_description: (Private) Read a master's CPU throttling and its API server's rejected requests
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
@@ -47,10 +47,10 @@ from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.load.containers import container_cgroups
-from ..module_utils.load.rejections import read_rejections
-from ..module_utils.static_pod.process import find_processes
+from ..module_utils._host.errors import NpuopsError
+from ..module_utils._host.process import find_processes
+from ..module_utils._load.containers import container_cgroups
+from ..module_utils._load.rejections import read_rejections
 
 
 def api_server() -> Mapping[str, object] | None:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: node_labels
-short_description: Give Nodes the labels that MindCluster needs
+short_description: (Private) Give Nodes the labels that MindCluster needs
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

@@ -125,8 +125,8 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.machine import machine_ids
-from ..module_utils.npu.host import detect
+from ..module_utils._host.machine import machine_ids
+from ..module_utils._npu.host import detect
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: npu_probe
-short_description: Read a host's NPUs for labelling
+short_description: (Private) Read a host's NPUs for labelling
 version_added: 2.0.0
 author: npuops.cluster contributors (@npuops)
 description:

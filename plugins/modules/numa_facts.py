@@ -91,9 +91,9 @@ ansible_facts:
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.npu.smi import find_npu_smi
-from ..module_utils.numa.facts import numa_facts
+from ..module_utils._host.errors import NpuopsError
+from ..module_utils._npu.smi import find_npu_smi
+from ..module_utils._numa.facts import numa_facts
 
 
 def main() -> None:

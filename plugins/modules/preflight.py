@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: preflight
-short_description: Check a role's hosts and variables before anything changes
+short_description: (Private) Check a role's hosts and variables before anything changes
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

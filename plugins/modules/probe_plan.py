@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: probe_plan
-short_description: Choose the hosts whose hardware must be read
+short_description: (Private) Choose the hosts whose hardware must be read
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: run_plan
-short_description: Write the run's plan, or hold the run to a saved one
+short_description: (Private) Write the run's plan, or hold the run to a saved one
 version_added: 2.0.0
 author: npuops.cluster contributors (@npuops)
 description:

@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: static_pod_host
-short_description: The half of static_pod_patch that runs on the host
+short_description: (Private) The half of static_pod_patch that runs on the host
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:
@@ -53,12 +53,12 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.errors import NpuopsError
-from ..module_utils.static_pod.detach import run_detached
-from ..module_utils.static_pod.edit import Edit
-from ..module_utils.static_pod.state import read_host
-from ..module_utils.static_pod.store import Store
-from ..module_utils.static_pod.turn import Turn
+from ..module_utils._change.edit import Edit
+from ..module_utils._change.state import read_host
+from ..module_utils._change.store import Store
+from ..module_utils._change.turn import Turn
+from ..module_utils._host.detach import run_detached
+from ..module_utils._host.errors import NpuopsError
 
 
 def run(operation: str, request: dict[str, Any], check_mode: bool) -> dict[str, Any]:

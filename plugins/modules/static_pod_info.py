@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: static_pod_info
-short_description: Read the API server's and etcd's manifests and running processes
+short_description: (Private) Read the API server's and etcd's manifests and running processes
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

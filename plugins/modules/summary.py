@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: summary
-short_description: Print what the roles changed, and fail if any host needs attention
+short_description: (Private) Print what the roles changed, and fail if any host needs attention
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

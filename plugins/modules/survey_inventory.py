@@ -6,7 +6,7 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: survey_inventory
-short_description: Write an inventory with the product groups filled in
+short_description: (Private) Write an inventory with the product groups filled in
 version_added: 1.0.0
 author: npuops.cluster contributors (@npuops)
 description:

@@ -8,7 +8,7 @@ import statistics
 import sys
 from functools import partial
 
-from plugins.module_utils.text import table
+from plugins.module_utils._host.text import table
 from tests.benchmarks.large_cluster import create, measure, running_node
 from tests.lab.apiserver import ApiServer
 from tests.lab.labels import node_writes

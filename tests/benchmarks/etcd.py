@@ -15,7 +15,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from plugins.module_utils.text import table
+from plugins.module_utils._host.text import table
 from tests.lab.ansible import REPOSITORY
 from tests.lab.etcd import MIB, Etcd
 

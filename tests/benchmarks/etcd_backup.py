@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from statistics import median
 
-from plugins.module_utils.text import table
+from plugins.module_utils._host.text import table
 from tests.benchmarks.etcd import QUOTA, ROUNDS, VALUE
 from tests.lab.cluster import Lab
 from tests.lab.recovery import back_up, restore, restore_by_hand

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from datetime import datetime
 
-from plugins.module_utils.text import table
+from plugins.module_utils._host.text import table
 from tests.lab import htcondor
 from tests.lab.waiting import wait_for
 

@@ -13,7 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
-from plugins.module_utils.text import table
+from plugins.module_utils._host.text import table
 from tests.lab import ansible, downloads
 from tests.lab.apiserver import ApiServer, node
 from tests.lab.labels import node_writes, worker

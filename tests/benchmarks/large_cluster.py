@@ -9,8 +9,8 @@ import uuid
 from itertools import batched
 from typing import NamedTuple
 
-from plugins.plugin_utils.kube.api import KubeApi
-from plugins.plugin_utils.kube.kubeconfig import read_kubeconfig
+from plugins.plugin_utils._kube.api import KubeApi
+from plugins.plugin_utils._kube.kubeconfig import read_kubeconfig
 from tests.lab import ansible
 from tests.lab.apiserver import node
 from tests.lab.labels import THIS_BOOT

@@ -7,12 +7,12 @@ import json
 import sys
 from functools import partial
 
-from plugins.module_utils.npu.host import probe
-from plugins.module_utils.text import table
-from plugins.plugin_utils.inventory import Identity
-from plugins.plugin_utils.labels.hardware_record import record_change
-from plugins.plugin_utils.labels.hosts import route_of
-from plugins.plugin_utils.labels.model import Host, Node
+from plugins.module_utils._host.text import table
+from plugins.module_utils._npu.host import probe
+from plugins.plugin_utils._inventory.inventory import Identity
+from plugins.plugin_utils._labels.hardware_record import record_change
+from plugins.plugin_utils._labels.hosts import route_of
+from plugins.plugin_utils._labels.model import Host, Node
 from tests.benchmarks.large_cluster import create, job_pod, measure, running_node
 from tests.lab import npus, volcano
 from tests.lab.apiserver import ApiServer, node

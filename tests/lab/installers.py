@@ -66,7 +66,7 @@ class Installed(SystemdLab):
             with master.path("/etc/hosts").open("a") as hosts:
                 hosts.write(f"{master.address} {self.server_name}\n")
             self.reshape(master)
-        for master in self.masters:
+        for master in self.units:
             wait_for(f"{master.name} to serve", self.api_at(f"{master.address}:6443").ready)
             for name in ("etcd", *CONTROL_PLANE):
                 wait_for(name, lambda: master.processes(name))  # noqa: B023

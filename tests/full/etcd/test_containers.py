@@ -2,8 +2,8 @@
 
 import time
 
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.containers import _call, _field, remove_containers
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cri import _fields
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.containers import _call, _field, remove_containers
+from ansible_collections.npuops.cluster.plugins.module_utils._host.cri import _fields
 
 from tests.lab import images, node
 from tests.lab.systemd import EtcdHosts

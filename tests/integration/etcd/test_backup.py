@@ -6,10 +6,10 @@ import random
 import subprocess
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.bolt import Database
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.keys import fingerprints
-from ansible_collections.npuops.cluster.plugins.plugin_utils.backup.contents import kubernetes_in, verified
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.bolt import Database
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.keys import fingerprints
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._backup.contents import kubernetes_in, verified
 
 from tests.lab.etcd import Etcd
 from tests.lab.recovery import back_up, name_in, restore

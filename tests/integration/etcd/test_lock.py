@@ -2,9 +2,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd import lock
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.cluster import connect
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.lock import KEY, Lock, Locked
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd import lock
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.cluster import connect
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.lock import KEY, Lock, Locked
 
 from tests.lab.etcd import MIB, Etcd
 from tests.lab.waiting import wait_for

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.cluster import connect
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.snapshot import save_snapshot
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.cluster import connect
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.snapshot import save_snapshot
 
 from tests.lab import ansible
 from tests.lab.etcd import Etcd

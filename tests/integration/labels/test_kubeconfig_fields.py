@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.api import KubeApi
-from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.kubeconfig import read_kubeconfig
+from ansible_collections.npuops.cluster.plugins.plugin_utils._kube.api import KubeApi
+from ansible_collections.npuops.cluster.plugins.plugin_utils._kube.kubeconfig import read_kubeconfig
 
 from tests.lab.labels import worker
 

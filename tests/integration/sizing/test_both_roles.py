@@ -6,13 +6,13 @@ from contextlib import closing
 
 import pytest
 import yaml
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.change import Change, Order, Watch
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.checks import Checks
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.coming import Coming
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.model import Deployment
-from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.api import KubeApi
-from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.kubeconfig import read_kubeconfig
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._kube.api import KubeApi
+from ansible_collections.npuops.cluster.plugins.plugin_utils._kube.kubeconfig import read_kubeconfig
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.deployment import Deployment
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout.change import Change, Order, Watch
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout.checks import Checks
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout.coming import Coming
 
 from tests.integration.sizing.bare import PODS, TUNED, spec_of
 from tests.lab import ansible, volcano

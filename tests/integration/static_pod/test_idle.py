@@ -8,8 +8,8 @@ import time
 from contextlib import closing, contextmanager
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod import idle
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import read_process
+from ansible_collections.npuops.cluster.plugins.module_utils._host import idle
+from ansible_collections.npuops.cluster.plugins.module_utils._host.process import read_process
 
 from tests.lab.apiserver import ApiServer
 from tests.lab.waiting import wait_for

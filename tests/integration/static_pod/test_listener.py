@@ -4,8 +4,8 @@ import os
 import socket
 import sys
 
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.listener import refusing_connections
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import read_process
+from ansible_collections.npuops.cluster.plugins.module_utils._host.listener import refusing_connections
+from ansible_collections.npuops.cluster.plugins.module_utils._host.process import read_process
 
 
 def device(listener):

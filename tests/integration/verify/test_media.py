@@ -5,8 +5,8 @@ from itertools import combinations
 from math import dist
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.page import render_page
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.report import Budget, Setting, Usage
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.page import render_page
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.report import Budget, Setting, Usage
 
 from tests.lab import browser
 from tests.unit.verify.reports import full_report

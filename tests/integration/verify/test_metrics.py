@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 import yaml
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.metrics import render_metrics
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.metrics import render_metrics
 
 from tests.lab import downloads
 from tests.lab.ansible import REPOSITORY

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.backup.catalogue import Backup
+from ansible_collections.npuops.cluster.plugins.plugin_utils._backup.catalogue import Backup
 
 from tests.lab import ansible, browser, labels
 from tests.lab.apiserver import ApiServer, free_port, node

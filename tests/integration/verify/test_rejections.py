@@ -8,10 +8,10 @@ from urllib.error import HTTPError
 
 import pytest
 import yaml
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.load.rejections import read_rejections
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod import admin
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import Process
+from ansible_collections.npuops.cluster.plugins.module_utils._host import admin
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils._host.process import Process
+from ansible_collections.npuops.cluster.plugins.module_utils._load.rejections import read_rejections
 
 from tests.lab.apiserver import ApiServer
 

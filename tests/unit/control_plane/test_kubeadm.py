@@ -1,7 +1,7 @@
 import pytest
 import yaml
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.kubeadm import (
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.kubeadm import (
     CONFIG_KEY,
     ORIGINALS,
     our_flags,

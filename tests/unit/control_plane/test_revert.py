@@ -1,9 +1,9 @@
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.hosts import Host
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.kubeadm import resources_patch
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.records import still_ours
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.revert import plan_revert
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.manifest import Manifest
+from ansible_collections.npuops.cluster.plugins.plugin_utils._control_plane.revert import plan_revert
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.manifest import Manifest
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.hosts import Host
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.kubeadm import resources_patch
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.records import still_ours
 from hypothesis import given
 from hypothesis import strategies as st
 

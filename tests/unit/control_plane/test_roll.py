@@ -1,8 +1,8 @@
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.hosts import Host
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.roll import describe, rounds
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.schedule import Schedule
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.request import Request
-from ansible_collections.npuops.cluster.plugins.plugin_utils.summary import summarise
+from ansible_collections.npuops.cluster.plugins.plugin_utils._control_plane.roll import describe, rounds
+from ansible_collections.npuops.cluster.plugins.plugin_utils._control_plane.schedule import Schedule
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.request import Request
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.hosts import Host
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.summary import summarise
 
 from tests.unit.static_pod.manifests import KUBEADM
 

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.spelling import known_variables, meant
+from ansible_collections.npuops.cluster.plugins.plugin_utils._task.spelling import known_variables, meant
 
 from tests.lab.ansible import REPOSITORY
 

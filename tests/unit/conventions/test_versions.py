@@ -5,7 +5,7 @@ import tomllib
 
 import yaml
 from ansible_collections.npuops.cluster.plugins.plugin_utils import ANSIBLE_CORE, PYTHON
-from ansible_collections.npuops.cluster.plugins.plugin_utils.host_python import OLDEST
+from ansible_collections.npuops.cluster.plugins.plugin_utils._ansible.host_python import OLDEST
 
 from tests.lab import node, packaging
 from tests.lab.ansible import REPOSITORY

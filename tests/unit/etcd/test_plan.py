@@ -1,15 +1,15 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.plan import (
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.plan import (
     Policy,
     make_plan,
     quota_obstacles,
     under_quota,
     version_flaw,
 )
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.survey import Member, Survey
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.survey import Member, Survey
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
 from hypothesis import given
 from hypothesis import strategies as st
 

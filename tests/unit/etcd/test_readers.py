@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd import local, settings
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.gateway import normal_url
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.snapshot import copy_verified
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import Process
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd import local, settings
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.gateway import normal_url
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.snapshot import copy_verified
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils._host.process import Process
 from ansible_collections.npuops.cluster.plugins.modules.etcd_maintenance import ARGUMENT_SPEC
 from hypothesis import given
 from hypothesis import strategies as st

@@ -2,15 +2,15 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils import systemd
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd import generations
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.services import find_services
-from ansible_collections.npuops.cluster.plugins.plugin_utils.backup import record
-from ansible_collections.npuops.cluster.plugins.plugin_utils.backup.catalogue import Backup
-from ansible_collections.npuops.cluster.plugins.plugin_utils.backup.contents import Contents, Kubernetes
-from ansible_collections.npuops.cluster.plugins.plugin_utils.backup.course import STEPS, Course
-from ansible_collections.npuops.cluster.plugins.plugin_utils.backup.plan import Snapshot, make_plan
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd import generations
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.services import find_services
+from ansible_collections.npuops.cluster.plugins.module_utils._host import systemd
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._backup import record
+from ansible_collections.npuops.cluster.plugins.plugin_utils._backup.catalogue import Backup
+from ansible_collections.npuops.cluster.plugins.plugin_utils._backup.contents import Contents, Kubernetes
+from ansible_collections.npuops.cluster.plugins.plugin_utils._backup.course import STEPS, Course
+from ansible_collections.npuops.cluster.plugins.plugin_utils._backup.plan import Snapshot, make_plan
 from hypothesis import given
 from hypothesis import settings as examples
 from hypothesis import strategies as st

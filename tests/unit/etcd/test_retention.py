@@ -1,6 +1,6 @@
 from datetime import datetime, timedelta
 
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.retention import snapshot_name, surplus
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.retention import snapshot_name, surplus
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -2,12 +2,12 @@ import re
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor import slots_file
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor.config import parse_sources
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor.execute_dirs import check_execute_dirs
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor.layout import Gpu, Machine, Size, plan_layout
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor.machine import parse_gpus
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor import slots_file
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor.config import parse_sources
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor.execute_dirs import check_execute_dirs
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor.layout import Gpu, Machine, Size, plan_layout
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor.machine import parse_gpus
 from hypothesis import given
 from hypothesis import strategies as st
 

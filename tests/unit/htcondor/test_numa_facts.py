@@ -1,10 +1,10 @@
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor.layout import ranges
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.smi_output import Chip
-from ansible_collections.npuops.cluster.plugins.module_utils.numa.devices import logical_ids
-from ansible_collections.npuops.cluster.plugins.module_utils.numa.facts import numa_facts
-from ansible_collections.npuops.cluster.plugins.module_utils.numa.topology import parse_cpulist
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor.layout import ranges
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.smi_output import Chip
+from ansible_collections.npuops.cluster.plugins.module_utils._numa.devices import logical_ids
+from ansible_collections.npuops.cluster.plugins.module_utils._numa.facts import numa_facts
+from ansible_collections.npuops.cluster.plugins.module_utils._numa.topology import parse_cpulist
 from hypothesis import given
 from hypothesis import strategies as st
 

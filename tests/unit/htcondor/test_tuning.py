@@ -2,13 +2,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor import settings
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor.diagnosis import (
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor import settings
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor.diagnosis import (
     DEFAULT_TIMERS,
     QUICK_TIMERS,
     find_limits,
 )
-from ansible_collections.npuops.cluster.plugins.module_utils.htcondor.statistics import Cycle, Schedd, Statistics
+from ansible_collections.npuops.cluster.plugins.module_utils._htcondor.statistics import Cycle, Schedd, Statistics
 
 REPOSITORY = Path(__file__).parents[3]
 HEALTHY = Statistics([Cycle(seconds=1)], [Schedd("ap", idle_jobs=5000, distinct_requests=9)], 40, claim_worklife=1200)

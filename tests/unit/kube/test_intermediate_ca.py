@@ -7,8 +7,8 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.etcd.gateway import tls_context
-from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.kubeconfig import parse_kubeconfig
+from ansible_collections.npuops.cluster.plugins.module_utils._etcd.gateway import tls_context
+from ansible_collections.npuops.cluster.plugins.plugin_utils._kube.kubeconfig import parse_kubeconfig
 
 
 @pytest.fixture

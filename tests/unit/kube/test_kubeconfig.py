@@ -6,8 +6,8 @@ import time
 
 import pytest
 import yaml
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.kubeconfig import parse_kubeconfig, read_kubeconfig
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._kube.kubeconfig import parse_kubeconfig, read_kubeconfig
 
 SECRET = "s3cr3t-value"
 

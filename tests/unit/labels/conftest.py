@@ -2,9 +2,9 @@ import itertools
 from functools import partial
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.evidence import collect
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.facts import npu_facts
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.smi import run_npu_smi
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.evidence import collect
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.facts import npu_facts
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.smi import run_npu_smi
 
 from tests.lab import npus
 

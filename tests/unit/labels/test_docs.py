@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 import yaml
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.products import PRODUCTS
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.wanted import product_labels
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.products import PRODUCTS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.wanted import product_labels
 
 REPOSITORY = Path(__file__).resolve().parents[3]
 ROWS = [

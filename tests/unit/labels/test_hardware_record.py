@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.host import probe
-from ansible_collections.npuops.cluster.plugins.plugin_utils.inventory import Identity
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels import hardware_record
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.mindcluster import MindCluster
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.model import HARDWARE, Host, Node
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.proof import wrong_machines
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.recall import recall
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.status import Status
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.wanted import plan_node
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.host import probe
+from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory.inventory import Identity
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels import hardware_record
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.mindcluster import MindCluster
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.model import HARDWARE, Host, Node
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.proof import wrong_machines
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.recall import recall
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.status import Status
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.wanted import plan_node
 from hypothesis import given, seed
 from hypothesis import strategies as st
 

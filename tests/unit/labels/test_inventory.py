@@ -1,16 +1,16 @@
 """The inventory's groups, the hosts of each play, and which Node a host is."""
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.products import GROUPS
-from ansible_collections.npuops.cluster.plugins.plugin_utils import inventory
-from ansible_collections.npuops.cluster.plugins.plugin_utils.inventory import (
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.products import GROUPS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory import inventory
+from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory.inventory import (
     Identity,
     check_inventory,
     identify,
     match_nodes,
 )
-from ansible_collections.npuops.cluster.plugins.plugin_utils.targets import NOBODY, patterns
+from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory.targets import NOBODY, patterns
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.evidence import collect
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.facts import npu_facts
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.smi import Answer
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.smi_output import (
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.evidence import collect
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.facts import npu_facts
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.smi import Answer
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.smi_output import (
     generation_of,
     parse_board_id,
     parse_fields,

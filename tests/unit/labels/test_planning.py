@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.npu.products import PRODUCTS
-from ansible_collections.npuops.cluster.plugins.plugin_utils.inventory import Identity
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels import summary
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.mindcluster import MindCluster
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.model import Finding, Host, Node, NodePlan
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.pods import Pod, respect_pods
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.wanted import plan_node
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.products import PRODUCTS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory.inventory import Identity
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels import summary
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.mindcluster import MindCluster
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.model import Finding, Host, Node, NodePlan
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.pods import Pod, respect_pods
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.wanted import plan_node
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,9 +1,9 @@
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.inventory import Identity
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.model import Host, Node, NodePlan
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.site_plan import plan_site_values
-from ansible_collections.npuops.cluster.plugins.plugin_utils.labels.site_values import (
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory.inventory import Identity
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.model import Host, Node, NodePlan
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.site_plan import plan_site_values
+from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.site_values import (
     SiteValues,
     declared_values,
     read_record,

@@ -2,12 +2,12 @@ import json
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils import masking
-from ansible_collections.npuops.cluster.plugins.plugin_utils.review.compare import differences
-from ansible_collections.npuops.cluster.plugins.plugin_utils.review.model import Change, Restart, RunPlan, shown
-from ansible_collections.npuops.cluster.plugins.plugin_utils.review.store import read_plan, write_plan
-from ansible_collections.npuops.cluster.plugins.plugin_utils.review.ticket import headline
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._ansible import masking
+from ansible_collections.npuops.cluster.plugins.plugin_utils._review.compare import differences
+from ansible_collections.npuops.cluster.plugins.plugin_utils._review.model import Change, Restart, RunPlan, shown
+from ansible_collections.npuops.cluster.plugins.plugin_utils._review.store import read_plan, write_plan
+from ansible_collections.npuops.cluster.plugins.plugin_utils._review.ticket import headline
 from hypothesis import given
 from hypothesis import strategies as st
 

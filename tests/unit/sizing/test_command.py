@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.command import Command
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.command import Command
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.cluster import Overrides, parse_reserve
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.declared import present, rewritten
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.plan import make_plan
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.cluster import Overrides, parse_reserve
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.declared import present, rewritten
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.plan import make_plan
 from hypothesis import given, settings
 
 from tests.unit.sizing.test_plan import (

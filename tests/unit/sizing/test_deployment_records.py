@@ -4,17 +4,17 @@ import json
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.components.table import DEPLOYMENTS
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment import patches
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.change import Change, Order, Watch
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.coming import Coming
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.helm import helm_values
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.model import ORIGINAL, UNPROVEN, Deployment
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.planned import planned_setup
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.cluster import parse_overrides
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.deployments import read_deployment
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.fit import pod_requests
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._components.table import DEPLOYMENTS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.cluster import parse_overrides
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.deployment import ORIGINAL, UNPROVEN, Deployment
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.deployments import read_deployment
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.fit import pod_requests
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout import patches
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout.change import Change, Order, Watch
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout.coming import Coming
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout.helm import helm_values
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout.planned import planned_setup
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from ansible_collections.npuops.cluster.plugins.plugin_utils.components.deployments import ROWS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._components.deployments import ROWS
 
 PAGE = (Path(__file__).parents[3] / "docs/deployments.md").read_text()
 

@@ -1,7 +1,7 @@
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.election import elects_leader
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.fit import pod_requests
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.placement import obstacle, selects
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.election import elects_leader
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.fit import pod_requests
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.placement import obstacle, selects
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

@@ -1,18 +1,18 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.quantity import amount
-from ansible_collections.npuops.cluster.plugins.plugin_utils.components.row import GI, MI
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.cluster import (
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils._host.quantity import amount
+from ansible_collections.npuops.cluster.plugins.plugin_utils._components.row import GI, MI
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.cluster import (
     Cluster,
     Component,
     Machine,
     parse_overrides,
 )
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.flags import MEMORY_PER_SEAT
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.plan import make_plan
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.tiers import RESOURCES
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.flags import MEMORY_PER_SEAT
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.plan import make_plan
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.tiers import RESOURCES
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

@@ -1,12 +1,12 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.components.table import COMPONENTS
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.cluster import Component
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.plan import make_plan
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.tiers import TIERS
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.rates import rate_findings
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._components.table import COMPONENTS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.cluster import Component
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.plan import make_plan
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.tiers import TIERS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.rates import rate_findings
 
 from tests.unit.sizing.test_plan import API, READS, WRITES, applied, asks, master, plan_of
 

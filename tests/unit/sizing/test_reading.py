@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.cluster import Overrides, Quota
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.election import elects_leader
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.environment import expanded_flags
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.load import component_of
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.namespace import allowed
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.plan import make_plan
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.cluster import Overrides, Quota
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.election import elects_leader
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.environment import expanded_flags
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.load import component_of
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.namespace import allowed
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.plan import make_plan
 from hypothesis import given
 from hypothesis import strategies as st
 

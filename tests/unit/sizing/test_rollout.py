@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.deployment.rollout import refusal_of
+from ansible_collections.npuops.cluster.plugins.plugin_utils._rollout.rollout import refusal_of
 
 
 def pod(phase, **status):

@@ -1,9 +1,9 @@
 from pathlib import Path
 
-from ansible_collections.npuops.cluster.plugins.module_utils.quantity import format_amount
-from ansible_collections.npuops.cluster.plugins.plugin_utils.components.table import COMPONENTS
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.flags import SHUTDOWN_FLAGS, WATCH_CACHE_SIZES
-from ansible_collections.npuops.cluster.plugins.plugin_utils.sizing.tiers import TIERS
+from ansible_collections.npuops.cluster.plugins.module_utils._host.quantity import format_amount
+from ansible_collections.npuops.cluster.plugins.plugin_utils._components.table import COMPONENTS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.flags import SHUTDOWN_FLAGS, WATCH_CACHE_SIZES
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.tiers import TIERS
 
 PAGE = (Path(__file__).parents[3] / "docs/tuning.md").read_text()
 

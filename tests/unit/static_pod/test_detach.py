@@ -2,8 +2,8 @@ import os
 import signal
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.detach import run_detached
+from ansible_collections.npuops.cluster.plugins.module_utils._host.detach import run_detached
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
 
 
 def die():

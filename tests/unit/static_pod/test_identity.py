@@ -1,15 +1,15 @@
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cri import image_stores, mount_points
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.flags import go_integer
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.proof import other_member
-from ansible_collections.npuops.cluster.plugins.plugin_utils.control_plane.one_cluster import check_one_etcd
-from ansible_collections.npuops.cluster.plugins.plugin_utils.kube.machines import is_same_machine
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.fixed_flags import FIXED, is_fixed
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.known_flags import KNOWN_FLAGS
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.manifest import Manifest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.request import check_restart_keeps_identity
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.surroundings import check_restartable
+from ansible_collections.npuops.cluster.plugins.module_utils._change.proof import other_member
+from ansible_collections.npuops.cluster.plugins.module_utils._host.cri import image_stores, mount_points
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils._host.flags import go_integer
+from ansible_collections.npuops.cluster.plugins.plugin_utils._control_plane.surroundings import check_restartable
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.fixed_flags import FIXED, is_fixed
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.known_flags import KNOWN_FLAGS
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.manifest import Manifest
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.request import check_restart_keeps_identity
+from ansible_collections.npuops.cluster.plugins.plugin_utils._kube.machines import is_same_machine
+from ansible_collections.npuops.cluster.plugins.plugin_utils._planning.one_cluster import check_one_etcd
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.manifest import Manifest, pod_identity
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.manifest import Manifest, pod_identity
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

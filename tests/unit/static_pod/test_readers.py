@@ -1,11 +1,11 @@
 import os
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.quantity import amount, format_amount
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cgroup import Cgroup, read_v2
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.flags import duration_seconds, parse_flags
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.process import find_processes, read_process
+from ansible_collections.npuops.cluster.plugins.module_utils._host.cgroup import Cgroup, read_v2
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.module_utils._host.flags import duration_seconds, parse_flags
+from ansible_collections.npuops.cluster.plugins.module_utils._host.process import find_processes, read_process
+from ansible_collections.npuops.cluster.plugins.module_utils._host.quantity import amount, format_amount
 from hypothesis import given
 from hypothesis import strategies as st
 

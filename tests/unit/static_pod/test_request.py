@@ -1,8 +1,8 @@
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod import surroundings
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.manifest import Manifest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.request import (
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._control_plane import surroundings
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.manifest import Manifest
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.request import (
     check_request,
     make_edit,
     needs_restart,

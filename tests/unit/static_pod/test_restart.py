@@ -8,11 +8,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod import restart, store
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cgroup import Cgroup
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.change import Change
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.edit import Edit, Revision
+from ansible_collections.npuops.cluster.plugins.module_utils._change import restart, store
+from ansible_collections.npuops.cluster.plugins.module_utils._change.change import Change
+from ansible_collections.npuops.cluster.plugins.module_utils._change.edit import Edit, Revision
+from ansible_collections.npuops.cluster.plugins.module_utils._host.cgroup import Cgroup
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
 
 PORT = str(os.getpid())
 OLD, NEW = (Revision("", {"secure-port": PORT, "v": level}, 0) for level in "12")

@@ -4,11 +4,12 @@ import time
 from itertools import pairwise
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod import files, store
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.change import Change
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.edit import Edit, Revision
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.store import Store, merge_originals
+from ansible_collections.npuops.cluster.plugins.module_utils._change import store
+from ansible_collections.npuops.cluster.plugins.module_utils._change.change import Change
+from ansible_collections.npuops.cluster.plugins.module_utils._change.edit import Edit, Revision
+from ansible_collections.npuops.cluster.plugins.module_utils._change.store import Store, merge_originals
+from ansible_collections.npuops.cluster.plugins.module_utils._host import files
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -1,9 +1,9 @@
 """A unit's files, as installers and people write them, read and edited."""
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.errors import NpuopsError
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.units import Unit
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.unit import definition
+from ansible_collections.npuops.cluster.plugins.module_utils._change.units import Unit
+from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.unit import definition
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

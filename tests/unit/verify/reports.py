@@ -1,6 +1,6 @@
 """A report with something in every part."""
 
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.report import (
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.report import (
     Backup,
     Budget,
     Finding,

@@ -1,12 +1,12 @@
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils.load.containers import container_id
-from ansible_collections.npuops.cluster.plugins.module_utils.load.metrics import samples
-from ansible_collections.npuops.cluster.plugins.module_utils.load.rejections import count_rejections
-from ansible_collections.npuops.cluster.plugins.module_utils.static_pod.cgroup import Cgroup, read_v2
-from ansible_collections.npuops.cluster.plugins.plugin_utils.static_pod.manifest import Manifest
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify import cpu, etcd, static_pods
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.page import render_page
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.report import (
+from ansible_collections.npuops.cluster.plugins.module_utils._host.cgroup import Cgroup, read_v2
+from ansible_collections.npuops.cluster.plugins.module_utils._load.containers import container_id
+from ansible_collections.npuops.cluster.plugins.module_utils._load.metrics import samples
+from ansible_collections.npuops.cluster.plugins.module_utils._load.rejections import count_rejections
+from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.manifest import Manifest
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report import cpu, etcd, static_pods
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.page import render_page
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.report import (
     Budget,
     Finding,
     Member,
@@ -16,7 +16,7 @@ from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.report impor
     Worker,
     merged,
 )
-from ansible_collections.npuops.cluster.plugins.plugin_utils.verify.terminal import render_text
+from ansible_collections.npuops.cluster.plugins.plugin_utils._report.terminal import render_text
 from hypothesis import given
 from hypothesis import strategies as st
 

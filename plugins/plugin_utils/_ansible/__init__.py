@@ -1,0 +1,1 @@
+"""Ansible's variables, secrets and internals."""

@@ -1,0 +1,1 @@
+"""Store etcd's backups on the controller, and plan a restore."""

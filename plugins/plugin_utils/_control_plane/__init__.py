@@ -1,0 +1,1 @@
+"""Change the static pods and units, one master at a time."""

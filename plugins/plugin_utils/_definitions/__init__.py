@@ -1,0 +1,1 @@
+"""Read and edit a static pod's manifest or a systemd unit."""

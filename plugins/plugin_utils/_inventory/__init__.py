@@ -1,0 +1,1 @@
+"""The inventory's groups, and the hosts that each play runs on."""

@@ -1,0 +1,75 @@
+"""Choosing the credentials and the route to the API."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from ansible.plugins.action import ActionBase
+
+from ...module_utils._host.admin import ADMIN_CONF
+from ...module_utils._host.errors import NpuopsError
+from .api import ApiError, KubeApi
+from .kubeconfig import Credentials, parse_kubeconfig, read_kubeconfig
+from .master_link import SSH_SESSIONS, MasterLink, UnreadableError
+
+# kubeasz leaves no admin.conf.
+_KUBEASZ_CONF, _KUBEASZ_AUTHORITY = "/root/.kube/config", "/etc/kubernetes/ssl/ca.pem"
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+def open_api(action: ActionBase, kubeconfig: str | None, masters: Sequence[str], cleanup: ExitStack) -> KubeApi:
+    """With `kubeconfig` no master is contacted. The controller's own ~/.kube/config may be another cluster."""
+    if kubeconfig:
+        api = KubeApi(read_kubeconfig(kubeconfig))
+    elif masters:
+        api = _through_first_that_answers(action, masters, cleanup)
+    else:
+        raise NpuopsError(
+            "The inventory has no host in the group `master`, and npuops_kubeconfig is not set",
+            "List the masters, or set npuops_kubeconfig to a kubeconfig on the controller.",
+        )
+    cleanup.callback(api.close)
+    return api
+
+
+def _through_first_that_answers(action: ActionBase, masters: Sequence[str], cleanup: ExitStack) -> KubeApi:
+    failures = []
+    for master in masters:
+        link = MasterLink(action, master)
+        cleanup.callback(link.close)
+        try:
+            return _through(link)
+        except NpuopsError as error:
+            failures.append(error)
+    raise NpuopsError(
+        "No master gave access to the Kubernetes API: " + "; ".join(dict.fromkeys(error.cause for error in failures)),
+        failures[0].next_step,
+    )
+
+
+def _through(link: MasterLink) -> KubeApi:
+    credentials = _credentials(link)
+    # Kubespray's admin.conf names the master's loopback address, which on the controller is another machine's.
+    if not (link.can_relay and credentials.address[0] in _LOOPBACK):
+        api = KubeApi(credentials)
+        try:
+            api.connect()
+        except ApiError:
+            if not link.can_relay:
+                raise
+        else:
+            return api
+    api = KubeApi(credentials, link.dial, SSH_SESSIONS)
+    api.connect()
+    return api
+
+
+def _credentials(link: MasterLink) -> Credentials:
+    try:
+        content = link.read_secret(ADMIN_CONF)
+    except UnreadableError as error:
+        # Root's own file could lead to any cluster, so the server must have this master's CA.
+        with suppress(UnreadableError):
+            authority = link.read_secret(_KUBEASZ_AUTHORITY)
+            return parse_kubeconfig(link.read_secret(_KUBEASZ_CONF), f"{_KUBEASZ_CONF} on {link.host}", None, authority)
+        raise error from None
+    return parse_kubeconfig(content, f"{ADMIN_CONF} on {link.host}", folder=None)

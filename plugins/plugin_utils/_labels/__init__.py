@@ -1,0 +1,1 @@
+"""Plan and set the Nodes' labels."""

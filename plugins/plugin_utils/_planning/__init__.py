@@ -1,0 +1,1 @@
+"""Read the cluster once, and plan every component's flags and resources."""

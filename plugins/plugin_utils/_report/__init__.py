@@ -1,0 +1,1 @@
+"""The report of verify.yml, and the summary of a run."""

@@ -1,0 +1,1 @@
+"""Check, change and roll back the Deployments."""
