@@ -25,6 +25,8 @@ class Change:
     start_timeout: float
     # False while etcd has no quorum: a member can serve only when enough others have been repaired too.
     must_serve: bool = True
+    # Whether other API servers exist.
+    has_peers: bool = False
     # By path, for the pods that served before the change: the kubelet's probes that they passed.
     serving: dict[str, list[str]] = field(default_factory=dict)
 
@@ -50,8 +52,8 @@ class Change:
             runtime_of(edit).write(edit.after)
         self._clean_up(took_effect=True)
 
-    def apply(self, hold_seconds: float, has_peers: bool) -> float:
-        """Returns for how long the pods were out of service. `has_peers` says that other API servers exist."""
+    def apply(self, hold_seconds: float) -> float:
+        """Return for how long the components were out of service."""
         for edit in self.edits:
             process = edit.process()
             if process and not not_serving(edit, process):
@@ -66,11 +68,11 @@ class Change:
             # The API server drains while its etcd still answers, and starts once it answers again.
             for edit in reversed(servers):
                 if edit.component == API_SERVER and edit.path in self.serving:
-                    restart.stop_api_server(edit, has_peers)
+                    restart.stop_api_server(edit, self.has_peers)
                 else:
                     restart.stop(edit)
             restart.let_them_notice(self.edits)
-            started = [self._prove(edit, runtime_of(edit).start(edit.after)) for edit in servers]
+            started = [self._start(edit) for edit in servers]
             back = time.monotonic()
             times = [runtime_of(edit).start(edit.after) for edit in clients]
             started += [self._prove(edit, since) for edit, since in zip(clients, times)]
@@ -84,6 +86,8 @@ class Change:
     def resume(self, restarts: bool) -> str:
         """Finish a change that was cut short if all of it is in place and works, and undo it otherwise."""
         names = listed(edit.component for edit in self.edits)
+        for edit in self.edits:
+            restart.reopen(edit)
         if all(runtime_of(edit).read() == edit.after.text for edit in self.edits):
             with suppress(NotProven):
                 for edit in self.edits if restarts else ():
@@ -95,6 +99,10 @@ class Change:
         if problems:
             raise NpuopsError(f"An interrupted change of {names} was undone, but {problems}", _REPAIR)
         return f"undid an interrupted change of {names}"
+
+    def _start(self, edit: Edit) -> restart.Started:
+        with restart.starting(edit, self.has_peers):
+            return self._prove(edit, runtime_of(edit).start(edit.after))
 
     def _prove(self, edit: Edit, since: float) -> restart.Started:
         return restart.prove(edit, self.serving.get(edit.path, []), since, self.start_timeout, self.must_serve)
@@ -147,10 +155,12 @@ class Change:
         if not restarts:
             runtime_of(edit).write(edit.before)
             return
-        if runtime_of(edit).read() != edit.before.text:
-            runtime_of(edit).start(edit.before)
-        if edit.path in self.serving:
-            restart.prove_restored(edit, self.serving[edit.path], self.start_timeout)
+        is_stopped = runtime_of(edit).read() != edit.before.text
+        with restart.starting(edit, self.has_peers and is_stopped):
+            if is_stopped:
+                runtime_of(edit).start(edit.before)
+            if edit.path in self.serving:
+                restart.prove_restored(edit, self.serving[edit.path], self.start_timeout)
 
     def _clean_up(self, took_effect: bool) -> None:
         for edit in self.edits:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from .._host.cgroup import read_cgroup
-from .._host.flags import duration_seconds
+from .._host.flags import duration_seconds, go_integer
 from .._host.idle import ending_when_idle
-from .._host.listener import refusing_connections
+from .._host.listener import admit_all, local_until_ready, refusing_connections
 from .._host.probes import SECURE_PORT, api_server_ready, readyz_url
 from .._host.process import Process, find_processes
 from .._host.waiting import POLL_SECONDS, within
@@ -68,10 +69,25 @@ def _drain(edit: Edit) -> None:
         if not within(_RESCAN_SECONDS, lambda: not api_server_ready(readyz_url(flags), process)):
             return
         within(delay - _HANDSHAKE_SECONDS, lambda: not process.alive)
-    with refusing_connections(process, int(flags.get("secure-port", SECURE_PORT))):
+    with refusing_connections(process, _port(edit)):
         within(_HANDSHAKE_SECONDS, lambda: not process.alive)
         runtime_of(edit).begin_stop()
         within(_RESCAN_SECONDS, lambda: not process.alive)
+
+
+def starting(edit: Edit, has_peers: bool) -> AbstractContextManager[None]:
+    """While an API server gets ready, the others serve its clients."""
+    return local_until_ready(edit.process, _port(edit)) if has_peers and edit.component == API_SERVER else nullcontext()
+
+
+def reopen(edit: Edit) -> None:
+    """Undo `starting` after a change that was killed."""
+    if edit.component == API_SERVER:
+        admit_all(edit.process(), _port(edit))
+
+
+def _port(edit: Edit) -> int:
+    return go_integer(edit.after.flags.get("secure-port")) or SECURE_PORT
 
 
 def let_them_notice(edits: Sequence[Edit]) -> None:

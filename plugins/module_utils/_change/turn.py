@@ -98,9 +98,11 @@ class Turn:
             if lock:
                 lock.check()
             must_serve = etcd is not None or not self.before_quorum
-            change = Change(self._with_member(etcd, survey), self.store, self.start_timeout, must_serve)
+            change = Change(
+                self._with_member(etcd, survey), self.store, self.start_timeout, must_serve, bool(self.peers)
+            )
             result["backups"] = change.prepare(restarts=True)
-            result["outage_seconds"] = round(change.apply(self.hold_seconds, bool(self.peers)), 1)
+            result["outage_seconds"] = round(change.apply(self.hold_seconds), 1)
             result["served"] = must_serve
             if lock:
                 lock.linger = self.keep_lock

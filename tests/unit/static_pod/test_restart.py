@@ -77,6 +77,6 @@ def test_no_manifest_goes_in_before_the_kubelets_next_look_at_its_containers(sta
     change = Change([edit], store.Store(tmp_path / "backups"), 10)
     change.prepare(restarts=True)
     with pytest.raises(NpuopsError, match="restored, and serving again"):
-        change.apply(hold_seconds=0, has_peers=False)
+        change.apply(hold_seconds=0)
     assert len(seconds_out) == 2
     assert min(seconds_out) > 1
