@@ -1,4 +1,4 @@
-"""Seconds for which a master is out of service: edited by hand, and changed by site.yml, in one cluster.
+"""Seconds for which a master is out of service: by hand, by version 1.0.0 and by site.yml, in one cluster.
 
 The hand edit is the manual's procedure with its mistakes corrected: overwrite one manifest, wait until the master
 is back, then the other. Out of service means that the master's own /readyz does not say ok.
@@ -8,12 +8,15 @@ import io
 import time
 from collections.abc import Mapping
 from contextlib import redirect_stdout
+from functools import partial
 
 import yaml
 
 from tests.lab import traffic
+from tests.lab.ansible import Controller
 from tests.lab.cluster import Lab
 from tests.lab.host import Host
+from tests.lab.release import first_release
 from tests.lab.spec import Spec, masters
 from tests.lab.waiting import wait_for
 
@@ -45,21 +48,29 @@ def _wait_until_back(lab: Lab, master: Host, component: str, command: list[str])
     time.sleep(5)  # for the watchers to return
 
 
+def run_site(lab: Lab, master: Host, flags: Flags, controller: Controller) -> None:
+    variables = {
+        "master_tuning_flags": flags["kube-apiserver"],
+        "etcd_tuning_flags": flags["etcd"],
+        "npuops_cards": 10000,
+    }
+    selection = ("--tags", "master_tuning,etcd_tuning", "--limit", master.name)
+    with redirect_stdout(io.StringIO()):
+        controller.playbook("site.yml", *selection, variables=variables).succeeded()
+
+
 def main() -> None:
     with Lab(Spec(masters=masters(3))) as lab, traffic.watchers(lab):
-        by_hand, *ours = lab.masters
-        print(f"{'':14}{'by hand':>10}" + f"{'site.yml':>10}" * len(ours))
-        print(f"{'':14}" + "".join(f"{master.name:>10}" for master in lab.masters))
-        for name, flags in {"first tuning": FIRST, "later change": LATER}.items():
-            variables = {"master_tuning_flags": flags["kube-apiserver"], "etcd_tuning_flags": flags["etcd"]}
-            variables["npuops_cards"] = 10000
-            selection = ("--tags", "master_tuning,etcd_tuning", "--limit", f"!{by_hand.name}")
-            with traffic.outages(lab) as seconds, redirect_stdout(io.StringIO()):
-                edit_by_hand(lab, by_hand, flags)
-                with traffic.reading_and_writing(lab) as requests:
-                    lab.ansible.playbook("site.yml", *selection, variables=variables).succeeded()
-            failed = f"   during site.yml {len(requests.failed)} requests failed, and {requests.succeeded:,} succeeded"
-            print(f"{name:14}" + "".join(f"{value:8.1f} s" for value in seconds.values()) + failed, flush=True)
+        ways = {"by hand": edit_by_hand}
+        if old := first_release(lab.ansible):
+            ways["version 1.0.0"] = partial(run_site, controller=old)
+        ways["site.yml"] = partial(run_site, controller=lab.ansible)
+        for master, (way, change) in zip(lab.masters, ways.items(), strict=False):
+            for name, flags in {"first tuning": FIRST, "later change": LATER}.items():
+                with traffic.outages(lab) as seconds, traffic.reading_and_writing(lab) as requests:
+                    change(lab, master, flags)
+                failed = f"{len(requests.failed)} requests failed, and {requests.succeeded:,} succeeded"
+                print(f"{way:15}{name:14}{seconds[master.name]:6.1f} s   {failed}", flush=True)
 
 
 if __name__ == "__main__":

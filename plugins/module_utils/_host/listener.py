@@ -1,10 +1,10 @@
 """Keep new connections from other hosts away from an API server while it stops or starts.
 
-A stopping server fails the connections that are in their TLS handshake. A starting one answers 403 until it has read the
-access rules. A load balancer cannot send those elsewhere, but it can send a connection that was never made. So an option
-is set on the listening socket. Open connections carry on, and unlike a firewall rule this cannot outlive the process.
+A stopping server fails the connections that are in their TLS handshake. A starting one answers 403 until it has read
+the access rules. A load balancer cannot send those elsewhere, but it can send a connection that was never made. So an
+option is set on the listening socket. Open connections carry on, and unlike a firewall rule this ends with the process.
 
-Nothing is done where the kernel or Python cannot do it. The server then stops and starts as it would for any other cause.
+Nothing is done where the kernel or Python cannot do it.
 """
 
 from __future__ import annotations

@@ -4,8 +4,15 @@ import os
 import socket
 import sys
 
-from ansible_collections.npuops.cluster.plugins.module_utils._host.listener import refusing_connections
+from ansible_collections.npuops.cluster.plugins.module_utils._host.listener import (
+    local_until_ready,
+    refusing_connections,
+)
 from ansible_collections.npuops.cluster.plugins.module_utils._host.process import read_process
+
+from tests.lab.waiting import wait_for
+
+SO_GET_FILTER = 26
 
 
 def device(listener):
@@ -31,3 +38,14 @@ def test_a_python_without_ctypes_leaves_the_listener_alone(monkeypatch):
         refusing_connections(read_process(os.getpid()), listener.getsockname()[1]),
     ):
         assert device(listener) == b""
+
+
+def test_a_starting_server_is_reached_from_its_own_host_alone():
+    def filter_length(listener):
+        return len(listener.getsockopt(socket.SOL_SOCKET, SO_GET_FILTER, 64))
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        with local_until_ready(lambda: read_process(os.getpid()), listener.getsockname()[1]):
+            wait_for("the filter", lambda: filter_length(listener), timeout=10, interval=0.01)
+            socket.create_connection(listener.getsockname(), timeout=5).close()
+        assert filter_length(listener) == 0
