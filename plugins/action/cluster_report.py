@@ -1,4 +1,4 @@
-"""The controller's side, and all, of the module cluster_report."""
+"""Compare the cluster with the plan, and write the reports."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class ActionModule(ClusterAction):
 
 
 def _write(report: Report, directory: Path) -> dict[str, str]:
-    """Each file appears whole, as a web server or a collector may be reading it."""
+    """Write each file in one step, because a web server or a collector may be reading it."""
     data = {**asdict(report), "verdict": report.verdict, "counts": report.counts}
     texts = {"json": json.dumps(data, indent=1) + "\n", "html": render_page(report), "prom": render_metrics(report)}
     paths = {}

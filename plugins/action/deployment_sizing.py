@@ -1,4 +1,4 @@
-"""The controller's side, and all, of the module deployment_sizing."""
+"""Change or revert the Deployments of the selected roles."""
 
 from __future__ import annotations
 

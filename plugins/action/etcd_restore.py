@@ -1,4 +1,4 @@
-"""The steps of the role etcd_restore. After the plan only the report fails, so every host stays for the way back."""
+"""The steps of the role etcd_restore. After the plan only the last step fails, so that every host can roll back."""
 
 from __future__ import annotations
 
@@ -138,7 +138,10 @@ class ActionModule(RecoveryAction):
         return Snapshot(name, taken, verified(path, name), kubernetes_in(path, name), read_record(self._snapshot))
 
     def _course(self, before: int, suffix: str = "") -> Course:
-        """Only earlier steps count: a host that takes this step late can already see the others' results."""
+        """Return the results of the steps before this one.
+
+        Only earlier steps count: a host that takes this step late can already see the others' results.
+        """
         plan = Plan(**self._kept_anywhere(f"restore_plan{suffix}"))
         kept = {host: self.kept(f"restore_results{suffix}", host) for host in plan.hosts}
         return Course(plan, {step: {h: one[step] for h, one in kept.items() if step in one} for step in STEPS[:before]})

@@ -49,7 +49,7 @@ class ActionModule(ClusterAction):
         return {}
 
     def _has_kubeconfig(self) -> bool:
-        """This task may run on a host that has no part in the cluster."""
+        """Return whether a cluster host has npuops_kubeconfig. This task may run on a host outside the cluster."""
         groups = self.task_vars["groups"]
         cluster = inventory.masters(groups) + inventory.workers(groups) + inventory.etcd_hosts(groups)
         here = self.task_vars["inventory_hostname"]
@@ -71,7 +71,7 @@ class ActionModule(ClusterAction):
                 self._look_for_workers()
 
     def _look_for_workers(self) -> None:
-        """With no workers listed, only the cluster can tell whether the other hosts are its Nodes or unrelated."""
+        """Fail if the inventory lists no workers, but some of its other hosts are Nodes of the cluster."""
         groups = self.task_vars["groups"]
         if inventory.workers(groups) or not (hosts := other_groups.strangers(groups)):
             return

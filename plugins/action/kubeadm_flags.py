@@ -56,7 +56,7 @@ class ActionModule(ClusterAction):
 
 
 def _diff(before: list[str], after: list[str]) -> dict[str, str]:
-    """Only the flags that change, because the rest of the configuration may hold secrets."""
+    """Return a diff of the changed flags only, because the rest of the configuration may hold secrets."""
     return {
         "before_header": "kubeadm-config",
         "after_header": "kubeadm-config",

@@ -1,4 +1,4 @@
-"""The controller's side, and all, of the module run_plan."""
+"""Write the run's plan, or compare the run with a saved plan."""
 
 from __future__ import annotations
 

@@ -34,5 +34,5 @@ class ActionModule(HostAction):
         return {**result, "backup_file": backups[path]} if path in backups else result
 
     def api_hosts(self) -> list[str]:
-        """The host's own cluster, even where the inventory's masters are another's."""
+        """Prefer this host's admin.conf, because the inventory's masters may be of another cluster."""
         return list(dict.fromkeys([self.host, *super().api_hosts()]))

@@ -1,4 +1,4 @@
-"""Stops a controller that is too old. Every action and lookup runs this before any code that needs newer features.
+"""Stop a controller that is too old. Every action and lookup runs this before any code that needs newer features.
 
 This file, and those in plugins/action and plugins/lookup, must therefore parse on an older Python.
 """

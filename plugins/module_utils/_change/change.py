@@ -1,4 +1,4 @@
-"""One outage window on one host: every edit takes effect and is proven, or none does."""
+"""Restart a host's components with their new settings. If one fails its proof, roll all of them back."""
 
 from __future__ import annotations
 
@@ -119,7 +119,7 @@ class Change:
         return NpuopsError(f"The change failed: {failure}", outcome + log)
 
     def _undo(self, restarts: bool) -> str:
-        """Goes on past every failure: each manifest must end up in place. Returns what went wrong."""
+        """Put the old definitions back, and go on after any failure. Return what went wrong."""
         problems = []
         undone = []
         for edit in self.edits:
@@ -172,7 +172,7 @@ _REPAIR = "Look at this host's control plane before any other master is changed.
 
 
 def _is_needed(edit: Edit) -> bool:
-    """Whether a new etcd serves and the cluster has come to depend on it, because another member has failed."""
+    """Return whether a new etcd serves and the cluster has come to depend on it, because another member has failed."""
     if edit.component != ETCD or edit.before == edit.after or runtime_of(edit).read() != edit.after.text:
         return False
     try:

@@ -1,4 +1,4 @@
-"""What the controller, which can parse YAML, tells the host about the change of one manifest or unit."""
+"""The change of one manifest or unit, as the controller sends it to the host."""
 
 from __future__ import annotations
 
@@ -67,7 +67,7 @@ def flag_matches(written: str | None, running: str | None) -> bool:
 
 
 def pod_process(component: str, flags: Mapping[str, str | None]) -> Process | None:
-    """The process of the pod with these flags, and not, say, of a second etcd that holds events."""
+    """Return the process of the pod with these flags. A host may run a second etcd, as for events."""
     name = COMPONENTS.get(component)
     if name is None:
         return None

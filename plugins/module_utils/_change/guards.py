@@ -1,4 +1,4 @@
-"""Refusals that only the host can make, at the last moment before a change."""
+"""Checks that the host makes just before a change."""
 
 from __future__ import annotations
 
@@ -26,7 +26,10 @@ _STOPPED_WITH = ("RequiredBy", "BoundBy", "ConsistsOf")
 
 
 def quota_problem(quota: str | None, file_size: int) -> str | None:
-    """etcd compares its quota with the file's size, not with the data in it, and one alarm stops every write."""
+    """Say why this quota is too small, or return None.
+
+    etcd compares its quota with the file's size, not with the data in it, and one alarm stops every write.
+    """
     limit = go_integer(quota) or _DEFAULT_QUOTA
     if limit < 0 or file_size <= limit * _MOST_OF_QUOTA:
         return None
@@ -60,7 +63,10 @@ def check_flags(edit: Edit) -> None:
 
 
 def check_disks(edits: Sequence[Edit], kubelet: Kubelet | None) -> None:
-    """On a full disk the old pod runs on, but no new one starts, not even from the old manifest."""
+    """Fail if a disk is too full for a restart.
+
+    On a full disk the old pod runs on, but no new one starts, not even from the old manifest.
+    """
     stores = image_stores(kubelet.image_socket) if kubelet else []
     of_pods = [str(kubelet.root), "/var/log/pods"] if kubelet else []
     data = [edit.data_dir for edit in edits]
@@ -82,7 +88,7 @@ def check_disks(edits: Sequence[Edit], kubelet: Kubelet | None) -> None:
 
 
 def check_unit(edit: Edit, edits: Sequence[Edit]) -> None:
-    """A unit's restart must bring our change, and nothing else."""
+    """Fail if restarting the unit would apply another edit, change its version, or stop another service."""
     process = edit.process() if edit.unit else None
     if not (edit.unit and process):
         return
@@ -113,7 +119,7 @@ def check_unit(edit: Edit, edits: Sequence[Edit]) -> None:
 
 
 def check_data(edit: Edit) -> None:
-    """The next etcd must open the database that the running one has open."""
+    """Fail if the next etcd would not find the database that the running one has open."""
     process = edit.process() if edit.component == ETCD else None
     if process is None or "data-dir" not in process.flags or "$" in (edit.before.flags.get("data-dir") or ""):
         return
@@ -142,7 +148,7 @@ def check_quorum(survey: Survey, member: Member | None) -> None:
 
 
 def can_spare(survey: Survey, member: Member) -> bool:
-    """An only member has no quorum to protect: its restart is a short outage either way."""
+    """Return whether this member may restart. A single member always may, as it has no quorum to protect."""
     return len(survey.voters) == 1 or not survey.costs_quorum(member)
 
 

@@ -1,4 +1,4 @@
-"""Whether a process is the one that a manifest describes, and whether it serves."""
+"""Check that a process has its manifest's settings, and that it serves."""
 
 from __future__ import annotations
 

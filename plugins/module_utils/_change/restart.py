@@ -76,7 +76,7 @@ def _drain(edit: Edit) -> None:
 
 
 def starting(edit: Edit, has_peers: bool) -> AbstractContextManager[None]:
-    """While an API server gets ready, the others serve its clients."""
+    """Keep other hosts from an API server until it is ready, if they have other servers to use."""
     return local_until_ready(edit.process, _port(edit)) if has_peers and edit.component == API_SERVER else nullcontext()
 
 
@@ -96,7 +96,7 @@ def let_them_notice(edits: Sequence[Edit]) -> None:
 
 
 def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float, must_serve: bool = True) -> Started:
-    """Fails at the first sign: the sooner the old manifest is back, the shorter the outage."""
+    """Wait until the new process serves. Fail at the first sign of trouble, to keep the outage short."""
     began = time.monotonic()
     first = straggler = None
     patience, runtime = _kubelet_patience(edit), runtime_of(edit)
@@ -126,7 +126,10 @@ def prove(edit: Edit, probes: Sequence[str], since: float, timeout: float, must_
 
 
 def _kubelet_patience(edit: Edit) -> float:
-    """An API server left running without its etcd, as under NOSPACE, hangs the kubelet's calls about the mirror pod."""
+    """Return how long the kubelet may take to start the pod.
+
+    An API server left running without its etcd, as under NOSPACE, hangs the kubelet's calls about the mirror pod.
+    """
     return _HUNG_KUBELET_SECONDS if edit.component == ETCD and find_processes(API_SERVER) else _KUBELET_SECONDS
 
 
@@ -135,14 +138,17 @@ def _is_old(edit: Edit, process: Process) -> bool:
 
 
 def _outwait(edit: Edit, old: Process) -> None:
-    """A kubelet that was restarting the old pod's container finishes that before it acts on the manifest."""
+    """Wait until the old process has ended.
+
+    A kubelet that was restarting the old pod's container finishes that before it acts on the manifest.
+    """
     if not within(edit.grace_seconds + _KUBELET_SECONDS, lambda: not old.alive):
         raise NotProven(edit, f"still runs from the old manifest, and was not stopped by {runtime_of(edit).manager}")
     time.sleep(_LAST_WORDS_SECONDS)
 
 
 def prove_restored(edit: Edit, probes: Sequence[str], timeout: float) -> None:
-    """Outlasts crashes: this manifest ran before, and there is nothing further to fall back on."""
+    """Wait until the old definition serves again. Crashes do not end the wait, as there is no other fallback."""
     since, runtime = time.time(), runtime_of(edit)
 
     def problem() -> str | None:
@@ -156,7 +162,7 @@ def prove_restored(edit: Edit, probes: Sequence[str], timeout: float) -> None:
 
 
 def watch(pods: Sequence[Started], seconds: float) -> None:
-    """The same processes must last that long, and then still serve."""
+    """Fail unless the same processes run for that long, and then still serve."""
     within(seconds, lambda: not all(pod.process.alive for pod in pods))
     for pod in pods:
         _check_still_serving(pod)

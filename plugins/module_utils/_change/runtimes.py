@@ -85,7 +85,7 @@ class StaticPod(Runtime):
         files.put_in(self.edit.file, revision.text)
 
     def begin_stop(self) -> None:
-        """The kubelet sends the signal and times the grace period, as for any pod."""
+        """Take the manifest out. The kubelet then sends the signal and times the grace period."""
         files.take_out(self.edit.file)
 
     def start(self, revision: Revision) -> float:
@@ -103,7 +103,7 @@ class StaticPod(Runtime):
         return last_lines(self.edit.logs, since)
 
     def nudge(self) -> None:
-        """Several kubelet releases lose a static pod that leaves and comes back unchanged, until they restart."""
+        """Restart the kubelet. Several releases lose a static pod that leaves and comes back unchanged."""
         restart_kubelet()
 
     def clear(self) -> None:
@@ -129,7 +129,7 @@ class SystemdUnit(Runtime):
         return unit.text if unit and not (self._marker.exists() or self._is_half_written(unit)) else None
 
     def _is_half_written(self, unit: units.Unit) -> bool:
-        """A power cut can leave some of the files new and the others old."""
+        """Return whether some of the files are new and the others old, as after a power cut."""
         before = units.Unit.parse(self.edit.before.text).files
         rest_is_same = all(
             unit.files.get(path) == before.get(path) for path in {*unit.files, *before} - {*self._changed}
@@ -193,7 +193,7 @@ class SystemdUnit(Runtime):
                     file.parent.rmdir()
 
     def _ask(self, *arguments: str) -> None:
-        """A failure must not skip the rollback. It shows in the proof, which looks at the process."""
+        """Call systemctl. A failure is ignored here, so that it cannot skip the rollback. The proof finds it."""
         with suppress(NpuopsError):
             systemd.systemctl(*arguments)
 

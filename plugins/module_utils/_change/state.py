@@ -1,4 +1,4 @@
-"""All that the controller needs to know of a host before it plans a change there."""
+"""Read what the controller needs to plan a change on this host."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ _UID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 def read_host(
     manifest_dir: Path, store: Store, names: Sequence[str], running: bool, patches: Sequence[str] = ()
 ) -> dict[str, Any]:
-    """`names` are the manifests that may be edited. Without `running`, files alone are read."""
+    """Return the host's state. `names` are the manifests to edit. Without `running`, only files are read."""
     pod_files = files.read_pod_files(manifest_dir)
     units = find_units(COMPONENTS) if running else {}
     manifests = {str(manifest_dir / name): files.read_manifest(manifest_dir / name) for name in names}
@@ -82,7 +82,7 @@ def read_host(
 
 
 def lock_directory(manifest_dir: Path) -> Path:
-    """A host whose components are all units may have no manifests directory."""
+    """Return the directory to lock. A host that has only units may have no manifests directory."""
     return manifest_dir if manifest_dir.is_dir() or not systemd.is_running() else Path(systemd.UNITS)
 
 

@@ -1,4 +1,4 @@
-"""What a host keeps outside the manifests directory: backups, the original values, and the change under way."""
+"""Store a host's backups, its original values, and the journal of a change."""
 
 from __future__ import annotations
 
@@ -37,7 +37,7 @@ class Store:
         return backup
 
     def begin(self, edits: Sequence[Edit], backups: Mapping[str, Path]) -> None:
-        """`backups` are of the manifests that will be out of their directory for a while."""
+        """Write the journal and the next originals. `backups` are restored at boot if their manifest is missing."""
         originals = self.originals()
         originals.update({edit.path: merge_originals(originals.get(edit.path, {}), edit.originals) for edit in edits})
         originals = {path: values for path, values in originals.items() if values}
@@ -65,7 +65,7 @@ class Store:
         return [Edit.from_json(edit) for edit in _read(self._journal).get("edits", [])]
 
     def end(self, took_effect: bool) -> None:
-        """Needs no disk space, and may be repeated."""
+        """Remove the journal. This needs no disk space, and may be repeated."""
         if took_effect and self._next_originals.exists():
             rename(self._next_originals, self._originals)
         remove(self._next_originals)
@@ -73,15 +73,15 @@ class Store:
         remove(self._journal)
 
     def originals(self) -> dict[str, Any]:
-        """By manifest path: what each flag and resource was before we first changed it."""
+        """Return each flag and resource as it was before our first change, by manifest path."""
         return dict(_read(self._originals).get("manifests", {}))
 
     def applied(self) -> dict[str, Any]:
-        """By manifest path: what we last set each of those to. Format 1 did not record it."""
+        """Return the value that we last set for each, by manifest path. Format 1 did not record it."""
         return dict(_read(self._originals).get("applied", {}))
 
     def by_role(self) -> dict[str, Any]:
-        """By manifest path: whether a role set each of those, and not a user's own static_pod_patch task."""
+        """Return whether a role set each value, and not a user's static_pod_patch task, by manifest path."""
         return dict(_read(self._originals).get("by_role", {}))
 
     @property
@@ -98,7 +98,7 @@ class Store:
 
 
 def merge_originals(recorded: Mapping[str, Any], change: Mapping[str, Any]) -> dict[str, Any]:
-    """`change` holds a pair, from and to, for each value; the first `from` is kept until a change returns to it.
+    """Return the originals after a change, which has the old and the new value of each setting.
 
     Both are keyed by section (flags, requests, limits), then by name.
     """

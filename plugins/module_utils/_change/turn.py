@@ -129,7 +129,7 @@ class Turn:
         return any(edit.component == ETCD and edit.process() for edit in self.edits)
 
     def _reach_etcd(self) -> Cluster | None:
-        """None where etcd cannot be asked and need not be: we are repairing it, or not touching it."""
+        """Return a client of etcd. Return None if etcd does not answer and this change does not need it."""
         needed = self._stops_etcd and not self.before_quorum
         try:
             etcd = connect(manifest_dir=str(self.manifest_dir))

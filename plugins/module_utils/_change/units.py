@@ -74,7 +74,7 @@ def read_unit(name: str) -> Unit | None:
 
 
 def stop_marker(name: str) -> Path:
-    """It exists while a change has the unit stopped. A reboot removes it, and starts the unit."""
+    """Return the file that exists while a change has the unit stopped. A reboot removes it."""
     return Path(f"/run/npuops-{name}.stopped")
 
 
@@ -83,7 +83,7 @@ def unit_process(name: str) -> Process | None:
 
 
 def component_processes(component: str) -> list[Process]:
-    """A unit's etcd may have every setting in its environment, so there those count as flags."""
+    """Return a component's processes. The environment of a unit's etcd counts as its flags."""
     found = []
     for process in find_processes(component):
         with suppress(OSError):  # it has just ended
@@ -100,7 +100,7 @@ def unit_of(process: Process) -> str | None:
 
 
 def read_file(path: str) -> str | None:
-    """Bytes that are not UTF-8, as in an old comment, come back unchanged when the text is written."""
+    """Return a file's text, or None. Bytes that are not UTF-8 survive when the text is written back."""
     file = Path(path)
     readable = file.is_file() and file.stat().st_size <= MAX_MANIFEST_BYTES
     return file.read_bytes().decode(errors="surrogateescape") if readable else None

@@ -116,7 +116,7 @@ class Database:
         return kind, range(start + _PAGE.size, start + _PAGE.size + count * _LEAF.size, _LEAF.size)
 
     def _checksum(self, at: int) -> bytes:
-        """FNV-1a."""
+        """Return the FNV-1a checksum of a meta page."""
         data = self._read(at, _META.size)
         return _NUMBER.pack(reduce(lambda sum_, byte: (sum_ ^ byte) * 0x100000001B3 % 2**64, data, 0xCBF29CE484222325))
 

@@ -40,7 +40,7 @@ def connect(
     client_key: str | None = None,
     manifest_dir: str = MANIFEST_DIR,
 ) -> Cluster:
-    """Whatever is left out is taken from this host's member. Nothing is sent yet."""
+    """Return a client. Missing endpoints and certificates come from this host's member. Nothing is sent yet."""
     members = local_members(manifest_dir)
     urls = [normal_url(url) for endpoint in endpoints for url in endpoint.split(",") if url.strip()]
     found = Access()
@@ -86,11 +86,11 @@ class Cluster:
         raise _most_telling(errors)
 
     def local(self, survey: Survey) -> Member | None:
-        """This host's member of the cluster, running or not."""
+        """Return this host's member of the cluster, running or not."""
         return next((member for member in survey.members if self.data_dir(member)), None)
 
     def data_dir(self, member: Member) -> str | None:
-        """Known only of a member on this host."""
+        """Return a member's data directory, or None if the member is on another host."""
         here = (local for local in self.on_this_host if set(local.client_urls) & set(member.client_urls))
         return next((local.data_dir for local in here), None)
 
@@ -125,7 +125,7 @@ class Cluster:
         )
 
     def survey_until(self, satisfied: Callable[[Survey], bool], timeout: float) -> Survey:
-        """The first survey that satisfies, or else the last."""
+        """Return the first survey that satisfies, or else the last."""
         deadline = time.monotonic() + timeout
         pause = 0.05
         while True:
@@ -199,7 +199,7 @@ class Cluster:
                 self.call("maintenance/alarm", {"action": "DEACTIVATE", "memberID": str(member_id), "alarm": alarm})
 
     def prove_write(self) -> None:
-        """On a lease, so that the key cannot stay behind."""
+        """Write one key. It has a lease, so that it cannot stay behind."""
         lease = self.call("lease/grant", {"TTL": _BRIEF_LEASE})["ID"]
         self.call("kv/put", {"key": _PROBE_KEY, "lease": lease})
         self.call("lease/revoke", {"ID": lease})
@@ -223,7 +223,7 @@ class Cluster:
 
 
 def catch_up(gateway: Gateway) -> None:
-    """A linearizable read: it returns once the member has applied all that the cluster has acknowledged."""
+    """Wait, with a linearizable read, until the member has applied all that the cluster has acknowledged."""
     gateway.call("kv/range", {"key": _PROBE_KEY})
 
 
@@ -279,5 +279,5 @@ def _measured(member: Member, status: Reply, metrics: str) -> Member:
 
 
 def _most_telling(errors: list[NpuopsError]) -> NpuopsError:
-    """What a member said counts for more than another's silence."""
+    """Return the most useful error. An answer is more useful than no answer."""
     return min(errors, key=lambda error: isinstance(error, (Unreachable, NoAnswer)))

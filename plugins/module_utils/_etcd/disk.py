@@ -18,7 +18,7 @@ class Disk:
 
 
 def read_disk(path: str) -> Disk:
-    """The disk that holds `path`, or would hold it."""
+    """Return the disk that holds `path`, or would hold it."""
     path = os.path.abspath(path)
     while not os.path.exists(path):
         path = os.path.dirname(path)
@@ -27,11 +27,14 @@ def read_disk(path: str) -> Disk:
 
 
 def data_disk(data_dir: str) -> Disk | None:
-    """None unless the member's database is really there."""
+    """Return the disk of a member's database, or None if the database is not there."""
     database = os.path.join(data_dir, "member", "snap", "db")
     return read_disk(database) if os.path.exists(database) else None
 
 
 def defrag_room(in_use: int) -> int:
-    """A defrag writes a copy of the live data beside the file, and fills its pages to nine tenths."""
+    """Return the free space that a defrag needs.
+
+    A defrag writes a copy of the live data beside the file, and fills its pages to nine tenths.
+    """
     return in_use * 10 // 9 + WAL_ROOM

@@ -63,7 +63,7 @@ def encode(text: str) -> str:
 
 
 def normal_url(endpoint: str) -> str:
-    """`scheme://host:port`, from an endpoint as etcdctl takes it."""
+    """Return `scheme://host:port` for an endpoint in any form that etcdctl accepts."""
     text = endpoint.strip()
     try:
         parts = urlsplit(text if "://" in text else f"https://{text}")

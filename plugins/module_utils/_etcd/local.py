@@ -40,7 +40,7 @@ class LocalMember:
 
 
 def local_members(manifest_dir: str = MANIFEST_DIR) -> list[LocalMember]:
-    """Every running member, and the static pod's even while it is not running."""
+    """Return every running member, and the static pod's even while it is not running."""
     manifest = manifest_text(manifest_dir)
     declared = settings.from_manifest(manifest)
     advertised = split_urls(declared.get("advertise-client-urls", ""))
@@ -52,7 +52,7 @@ def local_members(manifest_dir: str = MANIFEST_DIR) -> list[LocalMember]:
 
 
 def find_access(members: list[LocalMember]) -> Access:
-    """The way into the etcd that Kubernetes uses, for a caller that named none."""
+    """Return the endpoints and certificates of the etcd that Kubernetes uses."""
     usual = [member for member in members if member.access.endpoints[0].endswith(f":{DEFAULT_PORT}")]
     candidates = usual or members
     if len({member.initial_cluster for member in candidates}) > 1:
@@ -122,7 +122,7 @@ def member_of(flags: Mapping[str, str], locate: Callable[[str], str], killed_und
 
 
 def split_urls(text: str) -> tuple[str, ...]:
-    """Without sockets, and without what a manifest leaves to the kubelet to expand, such as $(POD_IP)."""
+    """Return the URLs in a flag. Leave out Unix sockets, and URLs with a variable such as $(POD_IP)."""
     urls = []
     for url in text.split(","):
         with suppress(NpuopsError):
@@ -131,7 +131,7 @@ def split_urls(text: str) -> tuple[str, ...]:
 
 
 def host_path(process: Process, path: str) -> str:
-    """Where a path of a process, perhaps in a container, is for us: by a name that outlives it, if there is one."""
+    """Return the host's path for a path that a process uses. Prefer one that stays valid after the process ends."""
     inside = f"{process.path}/root{path}" if os.path.isabs(path) else f"{process.path}/cwd/{path}"
     outside = os.path.realpath(inside)
     try:

@@ -1,4 +1,4 @@
-"""The cluster-wide lock that keeps defrags and control plane restarts, of any number of runs, apart.
+"""The cluster-wide lock that lets only one run defragment or restart at a time.
 
 It is one key on a short lease, so that a dead holder frees it, and a snapshot that holds it loses it once restored.
 """
@@ -99,7 +99,7 @@ class Lock:
         return None
 
     def _claim(self, seen: Holding | None) -> bool:
-        """False if the key is no longer as it was seen. Under NOSPACE nothing can be written, so go on unlocked."""
+        """Write the key, or return False if it has changed. Under NOSPACE nothing can be written, so go on unlocked."""
         record = json.dumps({"format": 1, "owner": self._owner, "holder": self._holder})
         try:
             lease = self._cluster.call("lease/grant", {"TTL": TTL})["ID"]

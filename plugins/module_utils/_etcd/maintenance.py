@@ -113,13 +113,16 @@ class Maintenance:
         return self._survey
 
     def _in_use_may_be_stale(self) -> bool:
-        """Whether a member could be hiding enough free pages to matter, and the cluster takes a write."""
+        """Return whether a member could be hiding enough free pages to matter, and the cluster takes a write."""
         survey = self._survey
         writable = not survey.alarms and not survey.unhealthy and all(map(under_quota, survey.members))
         return writable and any(member.in_use >= self._options.policy.min_bytes for member in survey.voters)
 
     def _restarts_expected(self) -> bool:
-        """Under NOSPACE some kubelets keep killing etcd. While no member answers, that is the likeliest cause."""
+        """Return whether the kubelets are probably restarting the members.
+
+        Under NOSPACE some kubelets keep killing etcd. While no member answers, that is the likeliest cause.
+        """
         silent = not any(member.url for member in self._survey.members)
         suspect = silent or self._survey.has_alarm("NOSPACE")
         return self._cluster.killed_under_alarm and suspect and not self._outcome.check_mode
@@ -128,7 +131,7 @@ class Maintenance:
         self._outcome.after = self._cluster.survey_until(lambda survey: not survey.unhealthy, _RESTART_SECONDS)
 
     def _came_back(self, start: Survey) -> bool:
-        """Whether the failure was a member's restart by its kubelet, and all of them serve again."""
+        """Return whether the failure was a member's restart by its kubelet, and all of them serve again."""
         if start.unhealthy or not self._restarts_expected():
             return False
         self._wait_for_restarts()
@@ -207,7 +210,7 @@ class Maintenance:
             self._disarm()
 
     def _let_other_run_finish(self, lock: Lock) -> None:
-        """What looks like work, or like a sick member, may be another run's doing."""
+        """Wait for any other run, which may be why a member looks unhealthy or in need of work."""
         plan = make_plan(self._survey, self._options.policy, self._free())
         if (plan.acts or plan.refusals) and any(member.healthy for member in self._survey.voters) and lock.taken():
             lock.wait_for_turn()

@@ -53,7 +53,10 @@ def under_quota(member: Member) -> bool:
 
 
 def make_plan(survey: Survey, policy: Policy, free: Mapping[int, int], compacted: bool = False) -> Plan:
-    """`free` is the room on the data disks that are known, by member. `compacted` says that this run has compacted."""
+    """Plan the maintenance of each member.
+
+    `free` is the room on the data disks that are known, by member. `compacted` says that this run has compacted.
+    """
     blockers = cluster_obstacles(survey)
     if blockers:
         return Plan(reasons={member.id: "the cluster is not healthy" for member in survey.members}, refusals=blockers)
@@ -97,7 +100,7 @@ def _verdict(member: Member, policy: Policy, recover: bool, before_compaction: b
 
 
 def cluster_obstacles(survey: Survey) -> tuple[NpuopsError, ...]:
-    """What rules out every change."""
+    """Return the reasons why etcd cannot be changed now."""
     if survey.has_alarm("CORRUPT"):
         raised = (survey.member(member_id) for member_id, alarm in sorted(survey.alarms) if alarm == "CORRUPT")
         names = ", ".join(member.name for member in raised if member)
@@ -155,7 +158,7 @@ def version_flaw(version: str) -> str | None:
 
 
 def quota_obstacles(survey: Survey, defragmented: bool) -> tuple[NpuopsError, ...]:
-    """Why the next write would raise NOSPACE again. One member is enough for that, even a learner."""
+    """Return why the next write would raise NOSPACE again. One member is enough for that, even a learner."""
     full = [member for member in survey.members if not under_quota(member)]
     voters = [member for member in full if not member.learner]
     if not full:

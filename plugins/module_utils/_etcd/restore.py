@@ -359,7 +359,7 @@ class Restore:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        """The last step of a run that was killed may still be at work."""
+        """Lock the state directory. The last step of a killed run may still be running."""
         self._journal.parent.mkdir(0o700, parents=True, exist_ok=True)
         with locked(self._journal.parent, PATIENCE):
             yield
@@ -373,7 +373,7 @@ class Restore:
 
 
 def _present(value: T | None) -> T:
-    """For a step that the controller gives only to etcd's hosts."""
+    """Return a value that every host with a member of etcd has."""
     if value is None:
         raise AssertionError("this host has no member of etcd")
     return value

@@ -26,7 +26,7 @@ def snapshot_name(cluster_id: int, taken: datetime, purpose: str) -> str:
 
 
 def surplus(names: Iterable[str], newest: str, keep: int) -> list[str]:
-    """Which snapshots of the same cluster as `newest` may go, oldest first."""
+    """Return which snapshots of the same cluster as `newest` may go, oldest first."""
     found = {name: parts for name in {*names, newest} if (parts := _parts(name))}
     # The new one is last whatever its date: the clock may have gone back.
     series = [*sorted(name for name in found if name != newest and found[name][0] == found[newest][0]), newest]
@@ -47,7 +47,7 @@ def surplus(names: Iterable[str], newest: str, keep: int) -> list[str]:
 
 
 def _parts(name: str) -> tuple[str, datetime, str | None] | None:
-    """The cluster, time and purpose in a name of ours."""
+    """Return the cluster, time and purpose in a name of ours."""
     match = _NAME.fullmatch(name)
     try:
         return (match[1], datetime.strptime(match[2], _TIME), match[3]) if match else None

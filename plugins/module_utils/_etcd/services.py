@@ -169,7 +169,7 @@ class Pod(Service):
 
     @contextmanager
     def tools(self, may_start: bool) -> Iterator[str | None]:
-        """With no member running, the kubelet opens the image for us, whatever the container runtime is."""
+        """Give the directory of etcd's tools. If no member runs, start an idle pod of its image to reach them."""
         with super().tools(may_start) as directory:
             if directory or not may_start:
                 yield directory
@@ -305,7 +305,10 @@ def read_manifests(directory: Path) -> dict[str, str]:
 
 
 def find_services(manifest_dir: Path, pods: Mapping[str, Any], etcd_unit: str | None) -> dict[str, Service]:
-    """`pods` are the manifests, parsed. `etcd_unit` is None on a host that is not one of etcd's."""
+    """Find this host's control plane programs.
+
+    `pods` are the manifests, parsed. `etcd_unit` is None on a host that is not one of etcd's.
+    """
     services: dict[str, Service] = {}
     for name, document in pods.items():
         for container in document["spec"]["containers"] if document["metadata"]["name"] != TOOLS_POD else ():

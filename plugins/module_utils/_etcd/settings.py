@@ -27,7 +27,7 @@ def from_command(argv: tuple[str, ...], environment: Mapping[str, str]) -> dict[
 
 
 def from_config_file(text: str) -> dict[str, str]:
-    """The file is JSON, or YAML with one level of sections. Hosts have no YAML library."""
+    """Read etcd's config file: JSON, or YAML with one level of sections. Hosts have no YAML library."""
     if text.lstrip().startswith("{"):
         document = json.loads(text)
         return {name: str(value) for name, value in {**document, **document.get(_CLIENT_SECTION, {})}.items() if value}
@@ -46,7 +46,7 @@ def from_config_file(text: str) -> dict[str, str]:
 
 
 def from_manifest(text: str) -> dict[str, str]:
-    """The flags in a static pod's YAML or JSON, read as loose words.
+    """Return the flags in a static pod's YAML or JSON, read as loose words.
 
     Of a flag that stands twice the first counts, since sidecars follow the etcd container.
     """

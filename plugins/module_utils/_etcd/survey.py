@@ -71,6 +71,9 @@ class Survey:
         return any(alarm == kind for _member, alarm in self.alarms)
 
     def costs_quorum(self, member: Member) -> bool:
-        """Whether the healthy voters are too few without this member. True of the only member, and of one of two."""
+        """Return whether the healthy voters are too few without this member.
+
+        True of the only member, and of one of two.
+        """
         others = [voter for voter in self.voters if voter.healthy and voter.id != member.id]
         return not member.learner and len(others) <= len(self.voters) // 2

@@ -26,7 +26,7 @@ def privileged_files(api_server: Process) -> list[str] | None:
 
 @cache
 def _admin_files() -> list[str] | None:
-    """The two files are in memory alone, and go with this process."""
+    """Return admin.conf's certificate and key as files that exist in this process's memory alone."""
     with suppress(OSError, ValueError):
         config, paths = Path(ADMIN_CONF).read_text("utf-8-sig"), []
         for part in ("certificate", "key"):

@@ -1,4 +1,4 @@
-"""Asking the running component's own binary whether it takes a flag."""
+"""Ask a running component's binary whether it accepts a flag."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _INVALID = re.compile(r"invalid (?:argument|(?:boolean )?value) .*")
 
 
 def check_flags(process: Process, component: str, flags: Mapping[str, str]) -> None:
-    """The binary parses these before it reaches --help, so hidden flags and each value's type are covered too."""
+    """Fail if the binary refuses a flag or its value. It parses all flags before it acts on --help."""
     complaint = _ask(process, [f"--{name}={value}" for name, value in flags.items()]) if flags else ""
     unknown, invalid = _UNKNOWN.search(complaint), _INVALID.search(complaint)
     if unknown:
@@ -31,7 +31,7 @@ def check_flags(process: Process, component: str, flags: Mapping[str, str]) -> N
 
 
 def _ask(process: Process, arguments: list[str], only_complaints: bool = True) -> str:
-    """Nothing where the binary cannot be run: the proof after the restart still stands behind it."""
+    """Run the binary and return its output. Return nothing if it cannot run: the restart is still proven."""
     try:
         reply = subprocess.run(
             ["npuops-ask", *arguments, "--help"],  # under another name, so that nobody takes it for the component

@@ -40,7 +40,7 @@ class Cgroup:
 
 
 def read_cgroup(process: Process, root: Path = Path("/sys/fs/cgroup")) -> Cgroup:
-    """Raises OSError when the process has ended."""
+    """Read the process's control group. Raise OSError if the process has ended."""
     paths = {}
     for line in (process.path / "cgroup").read_text().splitlines():
         controllers, path = line.split(":", 2)[1:]
@@ -64,7 +64,7 @@ def read_v1(cpu: Path, memory: Path) -> Cgroup:
 
 def read_v2(group: Path) -> Cgroup:
     def setting(name: str, default: str) -> str:
-        """systemd turns a controller on for a unit only when the unit or a sibling needs it."""
+        """Read a file, or return the default. systemd turns a controller on only where a unit needs it."""
         return (group / name).read_text().strip() if (group / name).exists() else default
 
     quota, period = setting("cpu.max", "max 100000").split()

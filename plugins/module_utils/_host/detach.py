@@ -1,4 +1,4 @@
-"""Running a change where a lost SSH connection or a killed controller cannot cut it short."""
+"""Run a change so that a lost SSH connection or a killed controller does not stop it."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Result = dict[str, Any]
 
 
 def run_detached(work: Callable[[], Result], rescue: Callable[[], Result]) -> Result:
-    """`work` runs in a session of its own, under a parent that runs `rescue` should it be killed."""
+    """Run `work` in its own session. If it is killed, its parent runs `rescue`."""
     read_end, write_end = os.pipe()
     first = os.fork()
     if first == 0:

@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, and a manifest's moves in and out of the kubelet's sight."""
+"""Write files atomically, and move a manifest in and out of the kubelet's directory."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MAX_MANIFEST_BYTES = 256 * 1024
 
 
 def write_durably(path: Path, text: str, like: Path | None = None) -> None:
-    """Readable by its owner alone, or with the mode, owner and security label of `like`."""
+    """Write a file atomically. Only its owner can read it, unless `like` gives the mode, owner and label."""
     partial = path.with_name(f".{path.name.lstrip('.')}.partial")
     try:
         with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
@@ -53,7 +53,7 @@ def read_manifest(path: Path) -> str | None:
 
 
 def read_pod_files(directory: Path) -> dict[str, str]:
-    """What the kubelet may run from here: it reads every file not starting with a dot, whatever its ending."""
+    """Return the files that the kubelet may run. It reads each one whose name does not start with a dot."""
     files = (path for path in sorted(directory.glob("[!.]*")) if path.is_file())
     texts = {
         str(path): path.read_text("utf-8", "replace") for path in files if path.stat().st_size <= MAX_MANIFEST_BYTES

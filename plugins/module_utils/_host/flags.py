@@ -24,7 +24,7 @@ def normal_name(name: str) -> str:
 
 
 def occurrences(argv: Sequence[str]) -> list[Occurrence]:
-    """Each flag in order, whether written `--name=value`, `--name value` or, for true, `--name`."""
+    """Return each flag in order, whether written `--name=value`, `--name value` or, for true, `--name`."""
     found = []
     for position, word in enumerate(argv):
         match = _FLAG.fullmatch(word)
@@ -43,12 +43,12 @@ def occurrences(argv: Sequence[str]) -> list[Occurrence]:
 
 
 def parse_flags(argv: Sequence[str]) -> dict[str, str]:
-    """Name, without dashes, to value. Of a flag given twice the last counts."""
+    """Return each flag's value by its name, without dashes. If a flag is given twice, the last counts."""
     return {flag.name: flag.value for flag in occurrences(argv)}
 
 
 def duration_seconds(text: str) -> float:
-    """Of a duration that Go has accepted, such as 1m30s."""
+    """Return the seconds in a valid Go duration, such as 1m30s."""
     return sum(float(count) * _UNIT_SECONDS[unit] for count, unit in re.findall(r"([\d.]+)([nuµm]?s|m|h)", text))
 
 

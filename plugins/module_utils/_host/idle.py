@@ -1,4 +1,4 @@
-"""Ending a stopping API server that has nothing left but watches.
+"""End a stopping API server when only watches are left.
 
 Without --shutdown-send-retry-after it keeps its watches open until the kubelet kills it, 30 s later. To kill it sooner
 is safe only when no other request is in flight. It takes no new request by then, so we begin ours before it stops, and
@@ -90,7 +90,7 @@ def _watch(
 
 
 def _stops_listening(process: Process, over: threading.Event, seconds: float) -> bool:
-    """From then on it tells its clients to send nothing more."""
+    """Wait until the server stops listening. It then tells its clients to send no more requests."""
     target = urlsplit(readyz_url(process.flags))
     for _try in range(int(seconds / _LOOK_SECONDS)):
         try:
@@ -103,7 +103,7 @@ def _stops_listening(process: Process, over: threading.Event, seconds: float) ->
 
 
 def _becomes_idle(looks: list[http.client.HTTPConnection], over: threading.Event) -> bool:
-    """Two looks in a row must show one request, which is ours. So a list that we cannot read proves nothing."""
+    """Return True once two goroutine lists in a row show only our own request."""
     quiet = 0
     for number, look in enumerate(looks):
         if over.wait(_LOOK_SECONDS * (1 + number // 4)):

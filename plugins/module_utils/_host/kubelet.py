@@ -48,7 +48,7 @@ class Kubelet:
         return endpoint.removeprefix("unix://") if endpoint else default
 
     def _setting(self, flag: str, key: str) -> str | None:
-        """A flag beats the drop-in files, the last of which beats the configuration file."""
+        """Return a setting from its flag, or else the last drop-in file, or else the configuration file."""
         flags = self.process.flags
         inside = f"{self.process.path}/root/"
         files = [Path(inside + flags["config"])] if "config" in flags else []
@@ -58,7 +58,7 @@ class Kubelet:
         return flags.get(flag) or (found[-1] if found else None)
 
     def holds(self, logs: str) -> bool:
-        """Whether it has yet to clear away the pod that writes these logs, whose folders end in the pod's id."""
+        """Return whether the kubelet still has the directory of the pod that writes these logs."""
         folders = POD_LOGS.glob(logs.partition("/")[0])
         return any((self.root / "pods" / folder.name.rpartition("_")[2]).exists() for folder in folders)
 

@@ -39,7 +39,7 @@ def refusing_connections(process: Process, port: int) -> Iterator[None]:
 
 @contextmanager
 def local_until_ready(find: Callable[[], Process | None], port: int) -> Iterator[None]:
-    """While the block starts a server, other hosts get no answer from it. The server and the kubelet must reach it."""
+    """While the block starts a server, drop the packets that other hosts send to its port."""
     over = threading.Event()
 
     def guard() -> None:

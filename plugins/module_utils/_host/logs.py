@@ -14,7 +14,7 @@ _ERROR = re.compile(r"[Ee]rror: |[EF]\d{4} ")
 
 
 def last_lines(pattern: str, since: float) -> list[str]:
-    """The end of what matching containers have written since then."""
+    """Return the end of what matching containers have written since then."""
     written = []
     for path in POD_LOGS.glob(pattern):
         with suppress(OSError), path.open("rb") as log:  # the kubelet deletes logs as it goes

@@ -15,7 +15,7 @@ _SECONDS = 3
 
 
 def readyz_url(flags: Mapping[str, str | None], address: str | None = None) -> str:
-    """An API server's own address, never the load balancer's."""
+    """Return the /readyz of the API server with these flags, at its own address."""
     bound = flags.get("bind-address")
     host = bound if bound and bound not in ("0.0.0.0", "::") else flags.get("advertise-address")
     if not host or "$" in host:
@@ -28,7 +28,7 @@ def passes(url: str) -> bool:
 
 
 def api_server_ready(url: str, local: Process) -> bool:
-    """Where anonymous requests are off, this shows the client certificate that the local API server holds."""
+    """Return whether /readyz passes. If anonymous requests are off, use the local server's certificate."""
     code = status(url, None)
     if code in (401, 403) and client_files(local):
         code = status(url, client_files(local))

@@ -1,4 +1,4 @@
-"""A component's process as the host's /proc shows it: the only witness that cannot be stale."""
+"""Read a component's process from /proc, which, unlike a mirror pod, is never out of date."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ def read_process(pid: int) -> Process | None:
 
 
 def find_processes(program: str) -> list[Process]:
-    """The processes of a program in the host's own network, oldest first."""
+    """Return the processes of a program in the host's own network, oldest first."""
     every = (read_process(int(entry)) for entry in os.listdir(PROC) if entry.isdigit())
     named = (process for process in every if process and os.path.basename(process.argv[0]) == program)
     return sorted((process for process in named if process.in_host_network), key=lambda process: process.started)

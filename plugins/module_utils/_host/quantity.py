@@ -44,12 +44,12 @@ def amount(resource: str, quantity: object) -> int:
 
 
 def same_quantity(resource: str, one: str | None, other: str | None) -> bool:
-    """None stands for absent."""
+    """Return whether two quantities are equal. None means absent."""
     return one == other if one is None or other is None else amount(resource, one) == amount(resource, other)
 
 
 def format_amount(resource: str, value: int) -> str:
-    """The inverse of `amount`, in the largest unit that is exact."""
+    """Return the inverse of `amount`, in the largest unit that is exact."""
     if resource == "cpu":
         return f"{value}m"
     for suffix, unit in reversed(list(_BINARY.items())):

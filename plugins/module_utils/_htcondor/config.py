@@ -25,7 +25,7 @@ class Config:
         self.sources = parse_sources(tools.run(["condor_config_val", "-dump", "-verbose"], env), subsystem)
 
     def value(self, name: str) -> str:
-        """The expanded value, which is empty where none is defined."""
+        """Return the expanded value, which is empty where none is defined."""
         done = tools.attempt(["condor_config_val", "-subsystem", self._subsystem, name], self._env)
         return "" if done.returncode else done.stdout.strip()
 
@@ -33,7 +33,7 @@ class Config:
         return self.value(name).replace(",", " ").split()
 
     def integer(self, name: str) -> int | None:
-        """The value of a setting that may be a ClassAd expression."""
+        """Return the value of a setting that may be a ClassAd expression."""
         value = self.value(name)
         if not value:
             return None
@@ -48,7 +48,7 @@ class Config:
 
 
 def parse_sources(dump: str, subsystem: str) -> dict[str, str]:
-    """Where each setting that is not a default was last set, by upper-case name."""
+    """Return where each setting that is not a default was last set, by upper-case name."""
     entry = r"^([\w.]+) (?:= [^\n]*|@=(\w+)\n.*?^@\2)\n # at: ([^\n]*)$"
     sources = {}
     for name, _tag, source in re.findall(entry, dump, re.MULTILINE | re.DOTALL):
@@ -80,7 +80,7 @@ class OwnFile:
         return self.path.read_text("utf-8", "replace") if self.path.exists() else ""
 
     def write(self, text: str) -> None:
-        """No text means no file."""
+        """Write the file, or remove it if there is no text."""
         if not text:
             remove(self.path)
         elif text != self.read():
@@ -96,7 +96,7 @@ class OwnFile:
 
     @contextmanager
     def site_config(self, subsystem: str) -> Iterator[Config]:
-        """The configuration without this file, which would hide the site's own settings."""
+        """Yield the configuration without this file, which would hide the site's own settings."""
         with tempfile.NamedTemporaryFile("w", prefix="npuops-") as wrapper:
             wrapper.write(
                 f"CONFIG_ROOT = {self._root.parent}\n"

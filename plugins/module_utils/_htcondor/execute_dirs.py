@@ -15,7 +15,10 @@ OWN_DIRECTORIES = ("LOG", "SPOOL", "LOCK", "RUN")
 
 
 def check_execute_dirs(names: Sequence[str], config: Config) -> None:
-    """`config` is what is on disk now, our present file included."""
+    """Check the slots' execute directories.
+
+    `config` is what is on disk now, our present file included.
+    """
     for name in names:
         if not re.fullmatch(r"(/[\w.+-]+)+/?", name):
             raise _refusal(f"{name!r} is not an absolute path of letters, digits and . + - _")
@@ -35,13 +38,13 @@ def check_execute_dirs(names: Sequence[str], config: Config) -> None:
 
 
 def missing_execute_dirs(names: Sequence[str], config: Config) -> list[Path]:
-    """Those that are absent, or that the startd could not write to."""
+    """Return the directories that are absent, or that the startd could not write to."""
     paths = [Path(name).resolve() for name in names]
     return [path for path in paths if not path.exists() or path.stat().st_uid != _model(config).st_uid]
 
 
 def make_execute_dirs(names: Sequence[str], config: Config) -> None:
-    """With the owner and mode of the site's EXECUTE. Jobs must be able to pass through any parents that are made."""
+    """Create them with the owner and mode of the site's EXECUTE. Jobs can pass through any new parent."""
     for path in missing_execute_dirs(names, config):
         for directory in reversed([path, *path.parents]):
             if not directory.exists():

@@ -66,7 +66,7 @@ class Layout(NamedTuple):
         return Size(slot.cpus, int(slot.memory_share * self.machine.memory_mb), len(slot.gpus), len(slot.npus))
 
     def largest_jobs(self) -> list[Size]:
-        """One size, or several where no slot has the most of everything."""
+        """Return the largest job that fits a slot. There are several if no slot has the most of everything."""
         sizes = {self.size(slot) for slot in self.slots}
         return sorted(
             (size for size in sizes if not any(size.fits_in(other) for other in sizes - {size})), reverse=True
@@ -94,7 +94,7 @@ class Layout(NamedTuple):
 
 
 def plan_layout(numa: Facts, machine: Machine, per: str, with_npus: bool, execute_dirs: Sequence[str]) -> Layout:
-    """`numa` is what numa_facts returns, and `per` is "node" or "socket"."""
+    """Plan the slots. `numa` is what numa_facts returns, and `per` is "node" or "socket"."""
     notes: list[str] = []
     nodes = numa["nodes"]
     slots = _group_nodes(nodes, per, notes)
@@ -118,7 +118,7 @@ def plan_layout(numa: Facts, machine: Machine, per: str, with_npus: bool, execut
 
 
 def ranges(numbers: Sequence[int]) -> str:
-    """Ascending numbers for people to read. HTCondor must never be given this form."""
+    """Return ascending numbers as ranges, for messages. HTCondor must never be given this form."""
     present = set(numbers)
     firsts = [number for number in numbers if number - 1 not in present]
     lasts = [number for number in numbers if number + 1 not in present]
@@ -185,7 +185,7 @@ def _share_cpus(slots: Sequence[Slot], machine: Machine) -> None:
 
 
 def _share_memory(slots: Sequence[Slot], machine: Machine, nodes_total_mb: int) -> None:
-    """Each slot gets its nodes' part of the machine, so RESERVED_MEMORY is borne by all of them."""
+    """Divide the memory in proportion to each slot's nodes, so that all share RESERVED_MEMORY."""
     for slot in slots:
         slot.memory_share = Fraction(slot.node_memory_mb, max(nodes_total_mb, machine.detected_memory_mb))
         if slot.memory_share * machine.memory_mb < 1:

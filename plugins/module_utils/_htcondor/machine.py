@@ -24,7 +24,7 @@ def read_machine(site: Config, gpu_inventory: str) -> Machine:
 
 
 def discover_gpus(site: Config) -> str:
-    """What the startd's own GPU discovery prints."""
+    """Return what the startd's own GPU discovery prints."""
     command = site.value("MACHINE_RESOURCE_INVENTORY_GPUs")
     if site.value("MACHINE_RESOURCE_GPUs") == "0":
         return ""

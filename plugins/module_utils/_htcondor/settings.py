@@ -48,7 +48,10 @@ class Setting(NamedTuple):
 
 
 def negotiator_settings(statistics: Statistics | None, site_preempts: str, present: str) -> Iterator[Setting]:
-    """`site_preempts` cites the setting by which the site preempts, if any, and `present` is our file's text."""
+    """Return the negotiator's settings.
+
+    `site_preempts` cites the setting by which the site preempts, if any, and `present` is our file's text.
+    """
     written = set(re.findall(r"^(\w+) = ", present, re.MULTILINE))
     for name, seconds, reason in (
         (DELAY, QUICK_TIMERS.delay, "new jobs wait at most this long after a cycle"),
@@ -116,7 +119,7 @@ def _late_materialization(version: tuple[int, int], max_idle: int) -> Iterator[S
 
 
 def defer(setting: Setting, site: Mapping[str, str], leave: Sequence[str]) -> Setting:
-    """What the site has set itself stands. `site` cites its settings by name."""
+    """Keep each setting that the site has made itself. `site` cites those by name."""
     if setting.name in leave:
         return setting._replace(withheld="it is in htcondor_negotiator_leave")
     if setting.name in site:

@@ -70,7 +70,7 @@ def remove_layout(pace: Pace) -> dict[str, Any]:
 
 
 def _outcome(result: Facts, when_done: str) -> dict[str, Any]:
-    """The summary says once what many hosts report alike, so only hosts that are not done are named."""
+    """Return this host's part of the summary. Only a host that is not done is named."""
     line = when_done if result["status"] in ("live", "planned") else f"{os.uname().nodename}: {result['msg']}"
     return {"changed": result["changed"], "lines": [line], "problems": []}
 

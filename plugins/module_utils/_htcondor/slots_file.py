@@ -55,7 +55,7 @@ def keep_memory_shares(layout: Layout, present: str) -> None:
 
 
 def differences(ads: Sequence[Ad], layout: Layout, text: str) -> list[str]:
-    """How a startd's slots differ from the layout that `text` was rendered from."""
+    """Return how a startd's slots differ from the layout that `text` was rendered from."""
     parents = {ad["SlotID"]: ad for ad in ads if ad["SlotType"] == "Partitionable"}
     if sorted(parents) != list(range(1, len(layout.slots) + 1)):
         return [f"it has {len(parents)} partitionable slots, not {len(layout.slots)}"]
@@ -81,7 +81,7 @@ def size_of(ad: Ad) -> Size:
 
 
 def conflicts(site_settings: Iterable[str], layout: Layout) -> list[str]:
-    """The site's settings that would fight with this layout, unless their value is empty."""
+    """Return the site's settings that would fight with this layout, unless their value is empty."""
     patterns = [r"NUM_SLOTS(_TYPE_\d+)?", r"SLOT_TYPE_\d+(_PARTITIONABLE|_BACKFILL)?", r"SLOT\d+_CPU_AFFINITY"]
     if any(slot.execute_dir for slot in layout.slots):
         patterns.append(r"SLOT\d+_EXECUTE")

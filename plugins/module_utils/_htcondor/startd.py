@@ -47,7 +47,10 @@ def find_startd() -> Startd | None:
 
 
 def require_stopped(config: Config) -> None:
-    """CPU lists reach the next job at once, so they may not land beside a startd that we cannot restart."""
+    """Fail if a startd runs that we cannot restart.
+
+    CPU lists reach the next job at once, so they may not land beside a startd that we cannot restart.
+    """
     with suppress(OSError, tools.ToolError):
         address = Path(config.value("STARTD_ADDRESS_FILE")).read_text().partition("\n")[0]
         if tools.status(["Name"], "-direct", address):
@@ -58,7 +61,7 @@ def require_stopped(config: Config) -> None:
 
 
 def wait_for_turn(batch: int, patience: float) -> list[str]:
-    """The hosts that are in the way, which is none once fewer than `batch` in the whole pool are draining."""
+    """Wait until fewer than `batch` hosts of the pool are draining. Return the hosts that still block this one."""
     deadline = time.monotonic() + patience
     while True:
         ads = tools.status(["Machine", "EnteredCurrentActivity"], "-constraint", DRAINING_FOR_RESTART)
@@ -76,7 +79,7 @@ def restart_peacefully() -> None:
 
 
 def wait_for_successor(old: Startd, patience: float) -> Startd:
-    """The new startd, or the old one if jobs still hold it after `patience` seconds."""
+    """Return the new startd, or the old one if jobs still hold it after `patience` seconds."""
     began = last_draining = time.monotonic()
     while time.monotonic() - last_draining < START_SECONDS:
         # It does not answer while it leaves or starts.

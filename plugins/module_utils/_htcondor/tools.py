@@ -55,7 +55,7 @@ def run(command: Sequence[str], env: Mapping[str, str] | None = None) -> str:
 
 
 def status(attributes: Sequence[str], *options: str, env: Mapping[str, str] | None = None) -> list[Ad]:
-    """Ads from condor_status. An attribute that is an expression comes as text."""
+    """Return the ads of condor_status. An attribute that is an expression comes as text."""
     output = run(["condor_status", *options, "-json", "-attributes", ",".join(attributes)], env)
     ads: list[Ad] = json.loads(output.strip() or "[]")
     return ads
@@ -79,7 +79,7 @@ def installed_version() -> tuple[int, int]:
 
 
 def running_daemons() -> dict[str, Daemon]:
-    """What this host's condor_master has running, by name: STARTD, SCHEDD and so on."""
+    """Return what this host's condor_master has running, by name: STARTD, SCHEDD and so on."""
     facts = dict(re.findall(r'^(\w+) = "?(.*?)"?$', attempt(["condor_who", "-quick"]).stdout, re.MULTILINE))
     pids = {name.removesuffix("_PID"): int(pid) for name, pid in facts.items() if name.endswith("_PID")}
     return {name: Daemon(pid, facts.get(f"{name}_Addr", "")) for name, pid in pids.items() if pid > 0}
@@ -95,13 +95,13 @@ def require_administrator(name: str, daemon: Daemon) -> None:
 
 
 def live_value(daemon: str, address: str, name: str) -> str:
-    """A setting as a running daemon has it, which is empty where it has none or does not answer."""
+    """Return a setting as a running daemon has it, which is empty where it has none or does not answer."""
     done = attempt(["condor_config_val", "-address", address, f"-{daemon.lower()}", name])
     return "" if done.returncode or done.stdout.startswith("Not defined") else done.stdout.strip()
 
 
 def evaluate(expression: str) -> int | None:
-    """The integer value of a ClassAd expression, as numeric settings may be."""
+    """Return the integer value of a ClassAd expression, as numeric settings may be."""
     env = {"CONDOR_CONFIG": "ONLY_ENV", "_CONDOR_EXPRESSION": expression, "_CONDOR_NUMBER": "$INT(EXPRESSION)"}
     done = attempt(["condor_config_val", "NUMBER"], {**os.environ, **env})
     return None if done.returncode else int(done.stdout)

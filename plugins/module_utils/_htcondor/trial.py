@@ -75,7 +75,7 @@ def _scratch_settings(layout: Layout, site: Config, scratch: Path) -> str:
 
 
 def _start(site: Config, scratch: Path, env: dict[str, str]) -> subprocess.Popen[bytes]:
-    """Without root, so that it cannot touch the real startd's jobs or cgroups."""
+    """Start the trial without root, so that it cannot touch the real startd's jobs or cgroups."""
     is_root = os.geteuid() == 0
     owner = os.stat(site.value("LOG"))
     uid, gid = owner.st_uid or NOBODY, owner.st_gid or NOBODY

@@ -125,7 +125,7 @@ def _converge(
 
 
 def _behind(daemons: Mapping[str, tools.Daemon]) -> list[str]:
-    """The daemons that run with other values than those on disk."""
+    """Return the daemons that run with other values than those on disk."""
     behind = []
     for name, daemon in daemons.items():
         on_disk = Config(name)

@@ -14,7 +14,7 @@ _CONTAINER = re.compile(r"kubepods.*[/:-](?<!conmon-)([0-9a-f]{64})(?:\.scope)?(
 
 
 def container_id(membership: str) -> str | None:
-    """From the text of /proc/<pid>/cgroup."""
+    """Return the container ID in the text of /proc/<pid>/cgroup."""
     match = _CONTAINER.search(membership)
     return match.group(1) if match else None
 

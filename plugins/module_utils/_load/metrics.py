@@ -18,7 +18,7 @@ class Sample(NamedTuple):
 
 
 def samples(lines: Iterable[str], names: Collection[str]) -> Iterator[Sample]:
-    """Those of the named metrics. A large server prints tens of megabytes, so other lines are not parsed."""
+    """Yield the samples of the named metrics. A large server prints tens of megabytes, so other lines are skipped."""
     prefixes = tuple(names)
     for line in lines:
         if line.startswith(prefixes):

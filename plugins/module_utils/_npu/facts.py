@@ -1,4 +1,4 @@
-"""From evidence to the `npu` fact."""
+"""Build the `npu` fact from the evidence."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def npu_facts(evidence: Evidence) -> dict[str, Any]:
 
 
 def _chips(evidence: Evidence) -> list[dict[str, Any]]:
-    """npu-smi's chips in its order, then those that only PCI shows."""
+    """Return npu-smi's chips in its order, then those that only PCI shows."""
     pci = evidence.pci or []
     numa_nodes = {npu.address: npu.numa_node for npu in pci}
     chips = [chip._asdict() for chip in evidence.info.chips]
@@ -96,7 +96,10 @@ def _products(evidence: Evidence, generation: str | None, chip_count: int) -> li
 
 
 def _unknown_chips(evidence: Evidence) -> list[str]:
-    """A new name on a PCI device that we know is only a new grade of that chip."""
+    """Return the chips that we do not know.
+
+    A new name on a PCI device that we know is only a new grade of that chip.
+    """
     if evidence.pci:
         return sorted({f"PCI device {npu.device_id:#06x}" for npu in evidence.pci if not npu.generation})
     unknown = {chip.name for chip in evidence.info.chips if chip.name and not chip.generation}
@@ -104,7 +107,7 @@ def _unknown_chips(evidence: Evidence) -> list[str]:
 
 
 def _findings(evidence: Evidence, chips: list[dict[str, Any]], products: list[Product]) -> Iterator[tuple[str, str]]:
-    """All that is not as it should be, the gravest first."""
+    """Yield each problem, the most serious first."""
     if len(evidence.generations) > 1:
         yield "mixed_families", f"the host has mixed NPU families: {' and '.join(evidence.generations)}"
     if _unknown_chips(evidence):

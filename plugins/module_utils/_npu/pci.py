@@ -45,7 +45,7 @@ class PciNpu(NamedTuple):
 
 
 def find_npus(sysfs_root: str) -> list[PciNpu] | None:
-    """The NPU functions in bus order, or None where sysfs has no PCI tree to look in."""
+    """Return the NPU functions in bus order, or None where sysfs has no PCI tree to look in."""
     devices = os.path.join(sysfs_root, "bus", "pci", "devices")
     try:
         addresses = sorted(os.listdir(devices))
@@ -57,7 +57,7 @@ def find_npus(sysfs_root: str) -> list[PciNpu] | None:
 
 
 def read_attribute(*path: str) -> str | None:
-    """The text of a sysfs file, or None if it is absent or unreadable."""
+    """Return the text of a sysfs file, or None if it is absent or unreadable."""
     try:
         with open(os.path.join(*path), encoding="utf-8", errors="replace") as file:
             return file.read().strip()

@@ -97,7 +97,7 @@ def is_known_board(generation: str | None, board: int) -> bool:
 def fitting_products(
     generation: str, chip_count: int, board: int | None, subsystems: set[int], chassis: str | None, soc: bool | None
 ) -> list[Product]:
-    """The products that the evidence does not rule out. Too few chips rule out nothing, because chips die."""
+    """Return the products that the evidence does not rule out. Too few chips rule out nothing, because chips die."""
     family = [product for product in _ROWS if product.generation == generation]
     by_board = [product for product in family if board in product.boards]
     by_subsystem = [product for product in family if subsystems.intersection(product.subsystems)]

@@ -35,7 +35,10 @@ class Info(NamedTuple):
 
 
 def parse_info(text: str) -> Info:
-    """The chip table of `npu-smi info`: two rows a chip, in any of its layouts. With no table there are no chips."""
+    """Return the chip table of `npu-smi info`.
+
+    Two rows a chip, in any of its layouts. With no table there are no chips.
+    """
     chips: list[Chip] = []
     health_column = None
     has_phy_id = has_ddr_and_hbm = False
@@ -53,7 +56,10 @@ def parse_info(text: str) -> Info:
 
 
 def parse_fields(text: str) -> dict[str, str]:
-    """The `Name : value` lines of a board or product query. Of a name repeated for each chip, the first counts."""
+    """Return the `Name : value` lines of a board or product query.
+
+    Of a name repeated for each chip, the first counts.
+    """
     fields: dict[str, str] = {}
     for line in text.splitlines():
         name, colon, value = line.partition(":")
@@ -63,7 +69,7 @@ def parse_fields(text: str) -> dict[str, str]:
 
 
 def parse_board_id(value: str) -> int | None:
-    """Such as 0x18, or 0x68(1P)."""
+    """Read a board ID such as 0x18 or 0x68(1P)."""
     digits = re.match(r"0x[0-9a-f]+", value.lower())
     return int(digits.group(), 16) if digits else None
 
@@ -82,7 +88,7 @@ def generation_of(name: str, has_phy_id: bool) -> str | None:
 
 
 def _row_pairs(text: str) -> list[tuple[list[str], list[str]]]:
-    """Rows of cells, two by two, down to the process table, whose rows would pass for chips."""
+    """Yield the chip table's rows in pairs. Stop at the process table, whose rows look like chips."""
     blocks: list[list[list[str]]] = [[]]
     for line in map(str.strip, text.splitlines()):
         if "process id" in line.lower():

@@ -23,7 +23,7 @@ class Node(NamedTuple):
 
 
 def parse_cpulist(text: str) -> list[int]:
-    """The ids in a list such as 0-3,8."""
+    """Return the ids in a list such as 0-3,8."""
     cpus: set[int] = set()
     for part in text.replace("\0", "").replace(",", " ").split():
         bounds = re.fullmatch(r"(\d+)(?:-(\d+))?", part)

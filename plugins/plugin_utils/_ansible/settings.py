@@ -15,7 +15,7 @@ _ROLES = Path(__file__).parents[3] / "roles"
 
 
 def plain(value: object) -> Any:
-    """The same data without Ansible's tagged and lazy types."""
+    """Return the same data without Ansible's tagged and lazy types."""
     return json.loads(json.dumps(value, default=str))
 
 

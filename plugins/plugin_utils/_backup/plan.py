@@ -119,7 +119,7 @@ def plan_again(plan: Plan, old_data: Contents, now: datetime) -> Plan:
 
 
 def _revision_after(known: int, now: datetime) -> int:
-    """Stay with the clock where that is enough. A later restore that has lost all data has only the clock to go by."""
+    """Return a revision above `known`, from the clock if possible: a restore that has lost all data uses that."""
     by_clock = int(now.timestamp()) * _REVISIONS_A_SECOND
     return by_clock if by_clock > known + _CLOCK_LEAD else known + _BUMP
 
@@ -156,7 +156,7 @@ def describe(plan: Plan, hosts: Hosts, snapshot: Snapshot, now: datetime) -> str
 
 
 def _members(etcd: Hosts, snapshot: Snapshot) -> dict[str, list[str]]:
-    """Each host's member, at the address that etcd has for it, or else its flags, or else the snapshot."""
+    """Return each host's member, at the address that etcd has for it, or else its flags, or else the snapshot."""
     members: dict[str, list[str]] = {}
     for host, member in etcd.items():
         name, listed = member["name"], (member["live"] or {}).get("members", {})
@@ -171,7 +171,7 @@ def _members(etcd: Hosts, snapshot: Snapshot) -> dict[str, list[str]]:
 
 
 def _check_cluster(members: Mapping[str, list[str]], etcd: Hosts, api: Hosts, snapshot: Snapshot) -> None:
-    """Addresses are not enough, as a cluster that was installed anew has the same ones."""
+    """Fail if the snapshot is of another cluster. A cluster that was installed anew has the same addresses."""
     other = f"{snapshot.name} is from another cluster"
     if snapshot.record and snapshot.record.sha256 != snapshot.contents.sha256:
         raise NpuopsError(f"{snapshot.name} is not the snapshot that its record describes", "Use another backup.")
@@ -197,7 +197,7 @@ def _check_cluster(members: Mapping[str, list[str]], etcd: Hosts, api: Hosts, sn
 def _check_left_out(
     members: Mapping[str, list[str]], live: list[Any], snapshot: Snapshot, leave_out: Collection[str]
 ) -> None:
-    """A member that is not restored would go on serving the old data."""
+    """Fail if a member would not be restored, because it would go on serving the old data."""
     listed = {name for one in live for name in one["members"]}
     if running := sorted({name for one in live for name in one["answering"]} - set(members)):
         raise NpuopsError(

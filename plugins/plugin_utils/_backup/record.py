@@ -47,12 +47,12 @@ def peers(members: Members) -> set[str]:
 
 
 def cluster_name(members: Members) -> str:
-    """Unlike etcd's cluster ID, this outlasts a restore, and is known when all data is lost."""
+    """Return a name for the cluster. Unlike etcd's cluster ID, it survives a restore and the loss of all data."""
     return hashlib.sha256(" ".join(sorted(peers(members))).encode()).hexdigest()[:12]
 
 
 def differ(ours: Iterable[str], theirs: Iterable[str]) -> bool:
-    """Whether both sides name their authorities, and share none."""
+    """Return whether both sides name their authorities, and share none."""
     ours, theirs = set(ours), set(theirs)
     return bool(ours and theirs) and ours.isdisjoint(theirs)
 

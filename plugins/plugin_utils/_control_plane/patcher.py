@@ -1,4 +1,4 @@
-"""The controller's half of a change to a host's static pods: read, edit, check, and hand over."""
+"""Read, edit and check a host's static pods and units on the controller, and send the change to the host."""
 
 import json
 import posixpath
@@ -74,7 +74,7 @@ class HostPods:
 
     @classmethod
     def of_roles(cls, action: HostAction, **options: Any) -> HostPods:
-        """With the directories and the timeout that the roles' variables give for this host."""
+        """Create one with the directories and the timeout that the roles' variables give for this host."""
         settings = action.settings("master_tuning", action.host)
         backup_dir = posixpath.join(settings["npuops_state_dir"], "backups")
         timed = Options(start_timeout=settings["npuops_start_timeout"], by_role=True, **options)
@@ -90,7 +90,7 @@ class HostPods:
     def patch(
         self, requests: Mapping[str, Request], reverting: bool = False, peers: list[str] | None = None
     ) -> dict[str, Any]:
-        """`requests` is by path. `peers` are the other API servers, for when the API cannot list them.
+        """Apply `requests`, which are by path. `peers` are the other API servers, for when the API cannot list them.
 
         When `reverting`, the values ran here before: they skip the table of known flags, and need no API.
         """
@@ -154,7 +154,7 @@ class HostPods:
         return {**result, "changed": True, "restarted": restarted, "diff": diff if self._action.diff_mode else []}
 
     def _dependent(self, changes: Changes, state: dict[str, Any]) -> Changes:
-        """An API server that knows no other etcd would hang its clients meanwhile, so it drains and restarts too."""
+        """Return the API server if its only etcd is about to restart. Its clients would hang, so it restarts too."""
         changed = {before.component: before for before, after in changes}
         # Under NOSPACE a new API server may never get ready, for it cannot write.
         if ETCD not in changed or API_SERVER in changed or not state["etcd"] or state["etcd"]["nospace"]:
@@ -169,7 +169,7 @@ class HostPods:
     def _check_surroundings(
         self, changes: Changes, state: dict[str, Any], reverting: bool, known_peers: list[str] | None
     ) -> list[str] | None:
-        """Returns the other API servers, or None if they cannot be listed."""
+        """Return the other API servers, or None if they cannot be listed."""
         for before, after in changes:
             surroundings.check_restartable(after)
             check_restart_keeps_identity(before, running_process(before, state["processes"]))
@@ -207,7 +207,7 @@ class HostPods:
             return known_peers
 
     def _keep_snapshots(self) -> int:
-        """Every run prunes the same directory, so each must keep as many as maintain_etcd.yml does."""
+        """Return how many snapshots to keep. It is maintain_etcd.yml's number, as both prune one directory."""
         name = "etcd_maintenance_keep_snapshots"
         given = self._action.variable(name, self._action.host)
         if given is not None and not (str(given).isdecimal() and int(given)):

@@ -78,7 +78,7 @@ def _outgrown(host: Host, manifest: Manifest, flag: str, original: list[str]) ->
 
 
 def _keep_requests_within_limits(manifest: Manifest, wanted: Values) -> None:
-    """Where somebody else's value stays in one of the two, the other may have to stay too."""
+    """Leave a request and its limit as they are if reverting would put the request above the limit."""
     for name in {*wanted["requests"], *wanted["limits"]}:
         request, limit = (wanted[kind].get(name, manifest.resources[kind].get(name)) for kind in ("requests", "limits"))
         if request and limit and amount(name, request) > amount(name, limit):

@@ -1,4 +1,4 @@
-"""From what each host should have to the order of their turns."""
+"""Decide which hosts restart, and in which order."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Turn:
 
 
 def rounds(hosts: Collection[Host], wanted: Mapping[str, Requests]) -> tuple[list[Turn], list[Turn]]:
-    """The roll, and a second one for the API servers when etcd must first work again."""
+    """Return the turns. If etcd must be repaired first, the other components follow in a second list."""
     turns = [Turn(host, _outstanding(host, wanted[host.name])) for host in sorted(hosts, key=_rank)]
     if under_alarm(hosts) or lacks_quorum(hosts):
         return _only(turns, [ETCD]), _only(turns, [name for name in STATIC_PODS if name != ETCD])
@@ -36,7 +36,7 @@ def under_alarm(hosts: Collection[Host]) -> bool:
 
 
 def lacks_quorum(hosts: Collection[Host]) -> bool:
-    """Whether there are several etcd members, and neither they nor any API server serve."""
+    """Return whether there are several etcd members, and neither they nor any API server serve."""
     members = [host for host in hosts if ETCD in host.pods]
     return len(members) > 1 and not any(host.serves(component) for host in hosts for component in (ETCD, API_SERVER))
 
@@ -78,7 +78,7 @@ def _outstanding(host: Host, requests: Requests) -> dict[str, Request]:
 
 
 def _rank(host: Host) -> tuple[bool, bool, bool]:
-    """What is down comes first, since nothing is lost by it. The leader is last, so leadership moves once."""
+    """Sort hosts that are down first, and etcd's leader last, so that leadership moves once."""
     runs = all(pod["process"] for pod in host.pods.values())
     return all(map(host.serves, host.pods)), runs, bool(host.etcd.get("leader"))
 

@@ -29,7 +29,7 @@ class Schedule:
         return self.hosts[-1].name in self.batch
 
     def in_play_order(self, turns: Sequence[Turn]) -> list[Turn]:
-        """The hosts of later batches cannot go before those of this one."""
+        """Sort the turns so that this batch's hosts come before those of later batches."""
         names = [host.name for host in self.hosts]
         return sorted(turns, key=lambda turn: -1 if turn.host.name in self.batch else names.index(turn.host.name))
 
@@ -51,7 +51,7 @@ class Schedule:
         }
 
     def addressed(self, host: Host) -> Json:
-        """A host of another batch is reached by delegation from the first host of this one."""
+        """Return the host and the one that runs its task. The first host of this batch acts for other batches."""
         return {"host": host.name, "runner": host.name if host.name in self.batch else self.batch[0]}
 
     def _round(self, turns: Sequence[Turn], pause: int) -> list[Json]:

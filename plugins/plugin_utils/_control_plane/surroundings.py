@@ -47,7 +47,7 @@ def growing(changes: Sequence[tuple[Manifest, Manifest]]) -> set[str]:
 def check_fit(
     changes: Sequence[tuple[Manifest, Manifest]], node: Json, pods: Sequence[Json], pod_files: Mapping[str, str]
 ) -> None:
-    """Static pods count by their files, since mirror pods can be stale or missing."""
+    """Fail if the requests do not fit the Node. Static pods count by their files, as mirror pods can be stale."""
     others = [pod_requests(pod["spec"]) for pod in pods if not is_mirror(pod)]
     edited = {before.path for before, after in changes}
     for path, text in pod_files.items():
@@ -64,7 +64,7 @@ def check_fit(
 
 
 def other_api_servers(api: KubeApi, node_name: str, flags: Mapping[str, str]) -> list[str]:
-    """The /readyz of every other master, also of one whose API server is gone."""
+    """Return the /readyz of every other master, also of one whose API server is gone."""
     urls = {}
     for name, node in master_nodes(api).items():
         addresses = {entry["type"]: entry["address"] for entry in node["status"].get("addresses", ())}

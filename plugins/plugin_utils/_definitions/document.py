@@ -48,7 +48,7 @@ class Document:
         self.data: Any = self.documents[0] if self.documents else None
 
     def set(self, path: Path, value: object) -> None:
-        """Creates the mappings above it that are missing. A list index one past the end appends."""
+        """Set a value, and create any missing mappings above it. A list index one past the end appends."""
         parent, depth = self._root, 0
         while (child := _child(parent, path[depth])) is not None and depth < len(path) - 1:
             if not isinstance(child, MappingNode | SequenceNode) or not child.value:
@@ -127,7 +127,7 @@ class Document:
         return self.text[max(self.text.rfind(end, 0, start) for end in "\r\n") + 1 : start]
 
     def _end(self, node: Any) -> int:
-        """Where its own text ends: a block's end mark lies past the comments that follow it."""
+        """Return where its own text ends: a block's end mark lies past the comments that follow it."""
         if isinstance(node, ScalarNode):
             return int(node.start_mark.index) + len(self.text[node.start_mark.index : node.end_mark.index].rstrip())
         return int(node.end_mark.index) if node.flow_style else self._end(_entries(node)[-1][1])
@@ -141,7 +141,7 @@ class Document:
 
 
 def _entries(node: Any) -> list[tuple[Any, Any]]:
-    """Each entry's first and last node: key and value, or the item twice."""
+    """Return each entry's first and last node: key and value, or the item twice."""
     return list(node.value) if isinstance(node, MappingNode) else [(item, item) for item in node.value]
 
 

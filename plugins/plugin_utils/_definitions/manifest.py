@@ -142,7 +142,7 @@ class Manifest:
         return result
 
     def _is_edit_of(self, old: Manifest, flags: FlagValues, resources: Resources) -> bool:
-        """The text edit is checked against its meaning, so that no odd layout can smuggle in another change."""
+        """Return whether the requested flags and resources are the only difference from the old manifest."""
         wanted = {kind: {**old.resources[kind], **resources.get(kind, {})} for kind in old.resources}
         return (
             all(self.flag_values(name) == list(values) for name, values in flags.items())
@@ -165,7 +165,7 @@ class Manifest:
 
 
 def pod_identity(text: str) -> tuple[str, str] | None:
-    """The namespace and name under which the kubelet would run this file, if it is a Pod."""
+    """Return the namespace and name under which the kubelet would run this file, if it is a Pod."""
     try:
         pod = Document(text).data
         return _identity(pod) if pod["kind"] == "Pod" else None

@@ -1,4 +1,4 @@
-"""What a user asks of one manifest, checked and turned into the edit that the host carries out."""
+"""Check what a user asks of one manifest, and turn it into the edit that the host applies."""
 
 import glob
 import re
@@ -29,7 +29,7 @@ class Request:
 
 
 def parse_request(flags: object, resources: object, prefix: str = "") -> Request:
-    """Messages name the two as `<prefix>flags` and `<prefix>resources`."""
+    """Check the two mappings. Messages name them `<prefix>flags` and `<prefix>resources`."""
     given = _mapping(f"{prefix}flags", flags)
     if len(given) > MAX_FLAGS:
         raise NpuopsError(f"More than {MAX_FLAGS} flags are given", "Name only those to change.")
@@ -83,7 +83,7 @@ def _quantities(variable: str, section: object) -> dict[str, str | None]:
 
 
 def check_request(before: Manifest, request: Request) -> None:
-    """For new values alone: originals that a revert brings back ran before, whatever our table thinks of them."""
+    """Check each new flag value. A revert skips this, because its values have run before."""
     for name, values in request.flags.items():
         for value in set(values) - set(before.flag_values(name)):
             check_flag(before.component, name, value, before.version)
@@ -108,7 +108,7 @@ def running_process(manifest: Manifest, processes: Mapping[str, list[dict[str, A
 
 
 def check_restart_keeps_identity(manifest: Manifest, process: Mapping[str, Any] | None) -> None:
-    """A restart also applies any edit by hand that the kubelet has not acted on yet."""
+    """Fail if a fixed flag was edited by hand and the restart would apply that edit."""
     running = process["flags"] if process else manifest.flags
     for name in sorted({*running, *manifest.flags}):
         if is_fixed(manifest.component, name) and not flag_matches(manifest.flags.get(name), running.get(name)):
@@ -120,7 +120,7 @@ def check_restart_keeps_identity(manifest: Manifest, process: Mapping[str, Any] 
 
 
 def needs_restart(before: Manifest, after: Manifest, request: Request, process: Mapping[str, Any] | None) -> bool:
-    """Also where the file is right and the process is not, as after an edit that the kubelet never acted on."""
+    """Return whether the file changes, or the process does not have the requested values."""
     if after.text != before.text or process is None:
         return after.text != before.text
     weight_asked = "cpu" in request.resources.get("requests", {})

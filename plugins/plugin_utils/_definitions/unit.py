@@ -71,7 +71,7 @@ class UnitManifest(Manifest):
         return posixpath.join(self._last("WorkingDirectory").lstrip("-") or "/", path)
 
     def originals(self, recorded: Mapping[str, Any]) -> dict[str, Any]:
-        """What is in our drop-in only covers the installer's values, which may have changed since."""
+        """Return the originals. For a value in our drop-in, that is the installer's present value."""
         bare = self._with_drop_in({}, None)
         current = {section: dict(values) for section, values in recorded.items()}
         for name in filter(self._is_variable, current.get("flags", {})):
@@ -138,7 +138,7 @@ class UnitManifest(Manifest):
         return result
 
     def _is_variable(self, flag: str) -> bool:
-        """etcd does not start with both a flag and its variable, so a new setting goes where the others are."""
+        """Return whether an etcd setting belongs in the environment. etcd refuses both a flag and its variable."""
         if self.component != ETCD or flag in parse_flags(self._arguments):
             return False
         return variable_of(flag) in self._environment or "ETCD_NAME" in self._environment or not self._arguments
@@ -185,7 +185,7 @@ class UnitManifest(Manifest):
         return [path for pattern in patterns for path in paths if fnmatchcase(path, pattern.lstrip("-"))]
 
     def _read_environment(self) -> dict[str, str]:
-        """A file beats Environment=, wherever the two stand."""
+        """Return the unit's variables. An environment file overrides Environment=, in any order."""
         spans = syntax.directives(self._unit_files, "Environment")
         variables = dict(
             pair.partition("=")[::2] for span in spans for pair in syntax.words(span.text(self._unit_files))

@@ -48,7 +48,7 @@ def words(value: str) -> list[str]:
 
 
 def expanded(command: Sequence[str], environment: Mapping[str, str]) -> Iterator[str]:
-    """$NAME as a word is split into words, and ${NAME} is not."""
+    """Replace the variables. $NAME as a whole word is split into words, and ${NAME} is not."""
     for word in command:
         if re.fullmatch(r"\$\w+", word):
             yield from shlex.split(environment.get(word[1:], ""))

@@ -30,7 +30,7 @@ _ROUTE_VARIABLES = ("ansible_ssh_args", "ansible_ssh_common_args", "ansible_ssh_
 
 
 def members(groups: Groups, *names: str) -> list[str]:
-    """The hosts of these groups, once each, in inventory order. An absent group is empty."""
+    """Return the hosts of these groups, once each, in inventory order. An absent group is empty."""
     return list(dict.fromkeys(str(host) for name in names for host in groups.get(name, ())))
 
 
@@ -43,7 +43,7 @@ def etcd_hosts(groups: Groups) -> list[str]:
 
 
 def workers(groups: Groups) -> list[str]:
-    """A host in a product group is a worker without further listing."""
+    """Return the workers. A host in a product group is one, even if `worker` does not list it."""
     return list(dict.fromkeys([*members(groups, "worker", *GROUPS), *plain_nodes(groups)]))
 
 
@@ -57,7 +57,7 @@ def plain_nodes(groups: Groups) -> list[str]:
 
 
 def surveyed_groups(groups: Groups) -> Groups:
-    """In a plain list of servers, all but the control plane are workers."""
+    """Return the groups to survey. If no worker is listed, every host outside the control plane is one."""
     if workers(groups):
         return groups
     control_plane = {*masters(groups), *etcd_hosts(groups)}
@@ -65,12 +65,12 @@ def surveyed_groups(groups: Groups) -> Groups:
 
 
 def declared_products(groups: Groups) -> dict[str, str]:
-    """Each host's product group, for the hosts that have one."""
+    """Return each host's product group, for the hosts that have one."""
     return {host: product.group for name, product in GROUPS.items() for host in members(groups, name)}
 
 
 def some(names: Collection[str], most: int = 8) -> str:
-    """A list that stays readable on a large fleet."""
+    """Join the first few names, and count the rest."""
     shown = ", ".join(list(names)[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
@@ -141,7 +141,7 @@ def _misspelt_groups(groups: Groups) -> list[str]:
 
 
 def _only_arranges(hosts: list[str], name: str, meant: list[str], groups: Groups, declared: Collection[str]) -> bool:
-    """Whether a group merely gathers or divides product groups, as atlas_800t_a2_r1 under atlas_800t_a2 does."""
+    """Return whether a group merely gathers or divides product groups, as atlas_800t_a2_r1 under atlas_800t_a2 does."""
     misspelt = [group for group in meant if squeeze(group) == squeeze(name)]
     within = set(members(groups, *misspelt)) if misspelt else declared
     return bool(hosts) and all(host in within for host in hosts)
@@ -194,7 +194,7 @@ def host_variable(variables: Mapping[str, Any], host: str, name: str) -> Any:
 
 
 def identify(host: str, variables: Mapping[str, Any], host_name: str | None = None) -> Identity:
-    """From the host's variables, and the name that the host gave for itself if this run asked it."""
+    """Collect a host's names from its variables, and from the host itself if this run asked it."""
     node_name = host_variable(variables, host, "npuops_node_name")
     aliases = [
         host_variable(variables, host, "ansible_host") or host_variable(variables, host, "ansible_ssh_host"),
@@ -209,7 +209,7 @@ def identify(host: str, variables: Mapping[str, Any], host_name: str | None = No
 
 
 def node_aliases(node: Mapping[str, Any]) -> list[str]:
-    """The addresses and host names that a Node object reports."""
+    """Return the addresses and host names that a Node object reports."""
     reported = [entry["address"] for entry in node.get("status", {}).get("addresses") or ()]
     host_name = (node["metadata"].get("labels") or {}).get("kubernetes.io/hostname")
     return [*reported, host_name] if host_name else reported
@@ -269,7 +269,7 @@ class _NodeIndex:
                     self._by_first_label[alias.partition(".")[0]].add(name)
 
     def agreed(self, clues: Iterable[str]) -> set[str]:
-        """The Nodes that every clue allows; if the clues contradict each other, all that any of them names."""
+        """Return the Nodes that every clue allows; if the clues contradict each other, all that any of them names."""
         found = [nodes for nodes in map(self._find, clues) if nodes]
         return (set.intersection(*found) or set.union(*found)) if found else set()
 
@@ -288,7 +288,7 @@ def is_address(name: str) -> bool:
 
 
 def _canonical(name: str) -> str:
-    """Kubernetes lower-cases host names, and writes IPv6 addresses in their shortest form."""
+    """Return a name as Kubernetes writes it: in lower case, or as the shortest IPv6 address."""
     name = name.strip().lower().rstrip(".")
     if ":" not in name:
         return name

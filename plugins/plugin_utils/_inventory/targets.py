@@ -15,7 +15,7 @@ _PLAN = "__worker_labels_plan"
 
 
 def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
-    """The hosts that the terms of the `targets` lookup stand for."""
+    """Return the hosts that the terms of the `targets` lookup stand for."""
     groups = variables["groups"]
     # While `hosts` is still a template, the play's hosts are all those within --limit.
     limit = set(variables["ansible_play_hosts_all"])
@@ -76,12 +76,12 @@ def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
 
 
 def within_limit(variables: Mapping[str, Any]) -> set[str]:
-    """For a task. No variable lists the hosts within --limit once a play has begun."""
+    """Return the hosts within --limit. No variable lists them once a play has begun."""
     return {host.name for host in variables["hostvars"]._inventory.get_hosts("all", ignore_restrictions=True)}
 
 
 def play_scope(variables: Mapping[str, Any]) -> set[str]:
-    """Whom a role labels in the user's own play: its hosts, or everyone if it has no master or worker."""
+    """Return the hosts to label when the role runs in a user's playbook: the play's, or all if it has no Node."""
     if not has_cluster_hosts(variables):
         return within_limit(variables)
     # Hosts that dropped out count, since a Node is labelled without its host. Other batches have their own turn.

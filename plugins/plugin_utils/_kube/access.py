@@ -1,4 +1,4 @@
-"""Choosing the credentials and the route to the API."""
+"""Choose the credentials and the route to the API."""
 
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -17,7 +17,7 @@ _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def open_api(action: ActionBase, kubeconfig: str | None, masters: Sequence[str], cleanup: ExitStack) -> KubeApi:
-    """With `kubeconfig` no master is contacted. The controller's own ~/.kube/config may be another cluster."""
+    """Open the API with `kubeconfig`, or else through a master. The controller's ~/.kube/config is never read."""
     if kubeconfig:
         api = KubeApi(read_kubeconfig(kubeconfig))
     elif masters:

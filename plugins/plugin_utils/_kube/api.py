@@ -86,7 +86,7 @@ class KubeApi:
         return self._request("GET", path, query, accept="*/*").decode(errors="replace")
 
     def items(self, path: str, metadata_only: bool = False, **query: object) -> Iterator[Json]:
-        """Every object of a list, holding one page at a time."""
+        """Yield every object of a list, holding one page at a time."""
         accept = _METADATA_LIST if metadata_only else "application/json"
         query = {"limit": _PAGE, **query}
         while True:
@@ -115,7 +115,7 @@ class KubeApi:
         self._request("DELETE", path, {})
 
     def map[Item, Result](self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-        """`function` over `items`, as many at once as this route has connections for, in order."""
+        """Call `function` on each item, with as many at once as there are connections. Keep the order."""
         with ThreadPoolExecutor(self._concurrency) as pool:
             return list(pool.map(function, items))
 

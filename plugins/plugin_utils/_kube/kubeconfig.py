@@ -52,7 +52,7 @@ def read_kubeconfig(path: str) -> Credentials:
 
 
 def parse_kubeconfig(content: bytes | str, origin: str, folder: Path | None, authority: str = "") -> Credentials:
-    """`folder` anchors the files that it names; None for a master's kubeconfig, whose files are not here.
+    """Read a kubeconfig. Its relative paths start at `folder`, which is None for a master's file.
 
     With `authority`, only a server of that CA is accepted, whatever the kubeconfig says.
     """
@@ -82,7 +82,7 @@ def parse_kubeconfig(content: bytes | str, origin: str, folder: Path | None, aut
 
 
 def _document(content: bytes | str) -> Any:
-    """kubectl reads the first document. JSON may be indented with tabs, which YAML forbids."""
+    """Parse the first document, as kubectl does. JSON may be indented with tabs, which YAML forbids."""
     with suppress(ValueError):
         return json.loads(content)
     return next(yaml.safe_load_all(content), None)
@@ -196,7 +196,7 @@ def _run_credential_program(
 
 @contextmanager
 def _as_path(secret: bytes) -> Iterator[str]:
-    """`ssl` loads keys by path only; a pipe has a path and never touches the disk."""
+    """Give a secret a path through a pipe, so that it never reaches the disk. `ssl` loads keys only by path."""
     read_end, write_end = os.pipe()
     try:
         with os.fdopen(write_end, "wb", buffering=0) as pipe:

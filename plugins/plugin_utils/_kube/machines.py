@@ -6,7 +6,7 @@ from .api import Json
 
 
 def is_same_machine(ids: Mapping[str, str], node: Json) -> bool | None:
-    """`ids` come from `machine_ids` on the host. Return None if the host or the Node reports no boot ID."""
+    """Return whether the host with these `machine_ids` is that Node. Return None if a boot ID is missing."""
     status = node.get("status", {})
     reported = status.get("nodeInfo", {})
     if not (ids.get("bootID") and reported.get("bootID")):

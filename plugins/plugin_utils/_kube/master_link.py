@@ -93,7 +93,7 @@ class MasterLink:
         return content
 
     def dial(self, address: tuple[str, int]) -> socket.socket:
-        """A stream to `address` as the master reaches it, over the SSH connection that is already open."""
+        """Return a stream to `address` as the master reaches it, over the SSH connection that is already open."""
         python = self._variable("ansible_python_interpreter", "auto")
         if python.startswith("auto"):
             python = '"$(command -v python3 || command -v python)"'

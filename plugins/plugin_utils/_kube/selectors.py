@@ -10,7 +10,7 @@ UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 
 def required_affinity(spec: Mapping[str, Any], kind: str) -> Any:
-    """`kind` is nodeAffinity, podAffinity or podAntiAffinity."""
+    """Return the required part of nodeAffinity, podAffinity or podAntiAffinity."""
     return (spec.get("affinity") or {}).get(kind, {}).get("requiredDuringSchedulingIgnoredDuringExecution")
 
 
@@ -19,7 +19,7 @@ def node_terms(spec: Mapping[str, Any]) -> list[Json]:
 
 
 def any_term_holds(terms: Iterable[Json], node_name: str, labels: Mapping[str, str]) -> bool:
-    """An empty term matches no Node."""
+    """Return whether a term matches the Node. An empty term matches none."""
     return any(
         (term.get("matchExpressions") or term.get("matchFields"))
         and matches(term, labels)

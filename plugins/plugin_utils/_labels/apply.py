@@ -1,4 +1,4 @@
-"""Carrying out the plans."""
+"""Apply the label plans."""
 
 import threading
 import time

@@ -18,7 +18,7 @@ from .wanted import PRODUCT_KEYS, agreed_labels, plan_node
 
 
 def assess(action: HostAction) -> list[NodePlan]:
-    """What labelling would do now for each master and worker within --limit."""
+    """Return what labelling would do now for each master and worker within --limit."""
     planner = Planner(Cluster(action.api, action.say), read_hosts(action), with_status=True)
     return planner.plan(within_limit(action.task_vars))
 
@@ -30,7 +30,7 @@ class Planner:
         self._hosts = hosts
 
     def plan(self, scope: Collection[str]) -> list[NodePlan]:
-        """A plan for each of the hosts that is named in `scope`."""
+        """Return a plan for each of the hosts that is named in `scope`."""
         nodes, (everyone, matches, on_record) = self._match(scope)
         node_of = {host: nodes[name] for host, name in matches.nodes.items()}
         wrong = wrong_machines(everyone, node_of, on_record, self._cluster.api.server)
@@ -94,7 +94,7 @@ def _has_address(host: Host) -> bool:
 
 
 def _follows_mindcluster(host: Host) -> bool:
-    """Whether its labels depend on what is deployed."""
+    """Return whether its labels depend on what is deployed."""
     groups = [host.declared] if host.declared else host.npu["products"] if host.npu else []
     return bool(host.worker) and (host.noded is None or (host.table is None and any(map(_tables_differ, groups))))
 

@@ -32,7 +32,7 @@ class Cluster:
         self._gone: ApiError | None = None
 
     def nodes(self, whole: bool) -> dict[str, Node]:
-        """Metadata alone is a fraction of a Node's size, but lacks its addresses."""
+        """Read the Nodes. Their metadata alone is much smaller, but lacks their addresses."""
         listed = self._patiently(lambda: list(map(Node.of, self.api.items("/api/v1/nodes", metadata_only=not whole))))
         return {node.name: node for node in listed}
 
@@ -43,7 +43,7 @@ class Cluster:
         return self._patiently(lambda: MindCluster.of(self.api.items("/apis/apps/v1/daemonsets")))
 
     def pods(self, node_names: Collection[str]) -> dict[str, list[Pod]]:
-        """The unfinished pods on each of these Nodes."""
+        """Return the unfinished pods on each of these Nodes."""
         few = len(node_names) <= _MOST_POD_QUERIES
         selectors = [f"spec.nodeName={name},{UNFINISHED}" for name in node_names] if few else [UNFINISHED]
 
@@ -58,7 +58,7 @@ class Cluster:
         return self._patiently(read)
 
     def patch(self, node: Node, body: Json) -> None:
-        """Refused with 409 if the Node has changed since the version in `body`. A merge patch cannot create one."""
+        """Patch a Node. The API answers 409 if it has changed since the version in `body`, and never creates one."""
         self._patiently(lambda: self.api.patch(f"/api/v1/nodes/{node.name}", body, metadata_only=True))
 
     def _patiently[Result](self, request: Callable[[], Result]) -> Result:

@@ -67,6 +67,9 @@ def _text(host: Host, record: Record, status: Status) -> str:
 
 
 def _disagreement(status: Status, chips: int) -> tuple[str, int, int] | None:
-    """A device plugin starts only once its Node is labelled. Its arrival is no change if it reports what was probed."""
+    """Return what the device plugin reports, if that differs from the probe.
+
+    A device plugin starts only once its Node is labelled. Its arrival is no change if it reports what was probed.
+    """
     agrees = not status.resources or status.chips == status.healthy_chips == chips
     return None if agrees else (status.resources, status.chips, status.healthy_chips)

@@ -38,7 +38,7 @@ _ADDRESS = ("ansible_host", "ansible_ssh_host", "ansible_port", "ansible_ssh_por
 
 
 def read_hosts(action: HostAction, groups: inventory.Groups | None = None, with_probes: bool = True) -> list[Host]:
-    """Every master and worker, whatever --limit says: a host outside it may still claim the same Node."""
+    """Return every master and worker, whatever --limit says: a host outside it may still claim the same Node."""
     groups = groups or action.task_vars["groups"]
     inventory.check_inventory(groups)
     masters, workers = inventory.masters(groups), inventory.workers(groups)
@@ -107,7 +107,7 @@ def _validated(given: str) -> Mapping[str, Any]:
 
 
 def _probes(host: str, variables: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
-    """The results that a host holds: its own, or those of a loop over hosts."""
+    """Return the results that a host holds: its own, or those of a loop over hosts."""
     if _PROBE not in variables:
         return {}
     probe = variables[_PROBE]

@@ -33,7 +33,7 @@ class MindCluster:
 
 
 def table_for(version: str) -> str | None:
-    """The table of a release such as v7.1.RC1 or 26.0.0. After 7.3, releases are numbered by year."""
+    """Return the table of a release such as v7.1.RC1 or 26.0.0. After 7.3, releases are numbered by year."""
     major = re.match(r"v?(\d\d?)(\.|$)", version.strip().lower())
     if major and 3 <= int(major[1]) <= 7:
         return "7.x"
@@ -41,13 +41,16 @@ def table_for(version: str) -> str | None:
 
 
 def device_plugin_images(name: str, pod: Mapping[str, Any]) -> list[str]:
-    """The Ascend device plugin's images in a pod spec. A site that renames the image keeps the vendor's other names."""
+    """Return the Ascend device plugin's images in a pod spec.
+
+    A site that renames the image keeps the vendor's other names.
+    """
     images = [container["image"] for container in pod["containers"]]
     by_image = [image for image in images if _DEVICE_PLUGIN.search(_split(image)[0])]
     return by_image or (images[:1] if _DEVICE_PLUGIN.search(name) else [])
 
 
 def _split(image: str) -> tuple[str, str]:
-    """An image's last name and its tag."""
+    """Return an image's last name and its tag."""
     name, _colon, tag = image.partition("@")[0].rpartition("/")[2].partition(":")
     return name, tag

@@ -71,7 +71,7 @@ class Node:
 
     @classmethod
     def of(cls, node: Mapping[str, Any]) -> Node:
-        """From a Node object, whole or metadata alone."""
+        """Read a Node object, or its metadata alone."""
         metadata = node["metadata"]
         # Thousands of Nodes have much the same labels.
         labels = {intern(key): intern(value) for key, value in (metadata.get("labels") or {}).items()}

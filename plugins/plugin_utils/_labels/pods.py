@@ -53,7 +53,7 @@ class Pod:
 
 
 def concerns_pods(plan: NodePlan) -> bool:
-    """Whether the plan takes a value away, may evict, or needs a restart. Other plans need no list of pods."""
+    """Return whether the plan takes a value away, may evict, or needs a restart. Other plans need no list of pods."""
     return any(key in plan.present or key == _READ_AT_START for key in plan.changes) or bool(_evicting(plan))
 
 

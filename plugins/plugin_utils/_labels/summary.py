@@ -13,7 +13,7 @@ _MOST_OF_A_KIND = 10
 
 
 def changes(plans: Sequence[NodePlan]) -> list[dict[str, Any]]:
-    """Nodes that change alike, as one entry; the rarest first, since those are the ones to read."""
+    """Group the Nodes that change alike. The smallest groups come first, as they most need a look."""
     alike = defaultdict(list)
     for plan in plans:
         if plan.node and plan.relabels:
@@ -52,7 +52,7 @@ def findings(plans: Sequence[NodePlan]) -> dict[Finding, list[str]]:
 
 
 def problems(plans: Sequence[NodePlan]) -> list[str]:
-    """Every host that fails the run is named."""
+    """Return the problems, with the name of every host that fails the run."""
     return _lines({finding: hosts for finding, hosts in findings(plans).items() if finding.fails}, len(plans))
 
 
@@ -83,7 +83,7 @@ def _about_records(plans: Sequence[NodePlan], check_mode: bool) -> Iterator[str]
 
 
 def _lines(found: Mapping[Finding, list[str]], most_hosts: int) -> list[str]:
-    """One line a finding. Past a few of one kind, the other hosts are only named."""
+    """Yield a line for each finding. After a few of one kind, only name the other hosts."""
     by_kind = defaultdict(list)
     for finding, hosts in found.items():
         by_kind[finding.kind].append((finding, hosts))

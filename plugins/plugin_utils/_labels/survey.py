@@ -35,7 +35,7 @@ class Placement(NamedTuple):
 
 
 def place(host: Host) -> Placement:
-    """A worker's group. The user's own declaration stands, with any objection beside it."""
+    """Choose a worker's group. The user's own declaration stays, with any objection beside it."""
     if not host.npu:
         return Placement(host.declared or UNSETTLED, f"Not surveyed: {host.probe_failure or 'left out of the run'}.")
     verdict = judge(host, _ARCHITECTURES.get(host.npu["architecture"], host.npu["architecture"]))
@@ -55,7 +55,7 @@ def place(host: Host) -> Placement:
 def render(
     variables: Mapping[str, Mapping[str, Any]], roles: Mapping[str, Sequence[str]], placed: Mapping[str, Placement]
 ) -> str:
-    """YAML in which hosts that need the same decision stand together, under one comment."""
+    """Return the inventory as YAML. Hosts that need the same decision stand under one comment."""
     lines = [
         HEADING,
         f"# Move the hosts under {UNSETTLED} to the product groups that their comments name.",
@@ -82,5 +82,5 @@ def render(
 
 
 def _scalar(value: object) -> str:
-    """JSON is YAML, and quotes the names that YAML would read as numbers or booleans."""
+    """Write a value as JSON, which is valid YAML and quotes names that look like numbers or booleans."""
     return json.dumps(value, ensure_ascii=False, default=str)

@@ -78,7 +78,7 @@ def plan_node(host: Host, node: Node, mindcluster: MindCluster) -> NodePlan:
 
 @cache
 def agreed_labels(groups: tuple[str, ...], tables: tuple[str, ...]) -> Mapping[str, str | None]:
-    """The product labels that are the same whichever of these groups and tables applies."""
+    """Return the product labels that are the same whichever of these groups and tables applies."""
     return _agreed(product_labels(TABLES[table][group]) for group in groups for table in tables)
 
 
@@ -96,7 +96,7 @@ def _master_labels(host: Host, node: Node) -> Changes:
 
 
 def _npu_labels(plan: NodePlan, verdict: Verdict, mindcluster: MindCluster) -> Changes:
-    """The certain ones. The plan is told about the others."""
+    """Return the product labels that are certain, and add a finding to the plan for the others."""
     if not verdict.products:
         return {"accelerator": ACCELERATORS[verdict.generation]} if verdict.generation in ACCELERATORS else {}
     tables = (plan.host.table,) if plan.host.table else mindcluster.tables

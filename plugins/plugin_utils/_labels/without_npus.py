@@ -9,7 +9,7 @@ from .recall import recall
 
 
 def without_npus(action: HostAction) -> set[str]:
-    """This run's probe tells. Without one, a Node that was labelled and got no `workerselector` has none."""
+    """Return those hosts. Without a probe in this run, a labelled Node that lacks `workerselector` counts."""
     plain = set(plain_nodes(action.task_vars["groups"]))
     if not plain:
         return set()

@@ -74,7 +74,7 @@ class Component:
         return self.allowed.get(resource, Allowed())
 
     def request(self, resource: str) -> int:
-        """Kubernetes takes a missing request to equal the limit, or else the namespace's default."""
+        """Return the request. If it is missing, Kubernetes uses the limit, or else the namespace's default."""
         return self.requests.get(resource, self.limits.get(resource, self.allows(resource).default_request))
 
 
@@ -99,11 +99,11 @@ class Machine:
     is_tuned: bool = True
 
     def free(self, resource: str) -> int:
-        """What its other static pods and its DaemonSets leave."""
+        """Return what its other static pods and its DaemonSets leave."""
         return max(0, self.allocatable.get(resource, 0) - self.fixed.get(resource, 0))
 
     def room(self, resource: str) -> int:
-        """What the plan may hand out."""
+        """Return what the plan may hand out."""
         total = self.allocatable.get(resource, 0)
         least, most = RESERVE_BOUNDS[resource]
         computed = max(min(max(total // 10, least), most), self.guests.get(resource, 0))
@@ -111,7 +111,7 @@ class Machine:
         return min(room, total // WORKER_DIVISOR) if self.runs_jobs else room
 
     def api_server_memory(self) -> int:
-        """The API server has no memory request, so half the room is kept clear for it."""
+        """Return the memory kept for the API server: half the room, since it has no memory request."""
         return self.room("memory") // 2
 
 
@@ -128,7 +128,7 @@ class Cluster:
 
 
 def parse_overrides(prefix: str, flags: object, resources: object) -> Overrides:
-    """From the variables `<prefix>_flags` and `<prefix>_resources`."""
+    """Read the variables `<prefix>_flags` and `<prefix>_resources`."""
     request, variable = parse_request(flags, resources, f"{prefix}_"), f"{prefix}_resources"
 
     def amounts(kind: str) -> dict[str, int | None]:

@@ -1,4 +1,4 @@
-"""Variables declare the state: what this collection set earlier is no floor for the plan, unlike what others set."""
+"""Let the plan lower a value that this collection set, but never one that somebody else set."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace

@@ -116,7 +116,7 @@ class Deployment:
         return bool(self.body.get("status", {}).get("observedGeneration", 0) >= self.body["metadata"]["generation"])
 
     def owns(self, pod: Json) -> bool:
-        """Another Deployment may have the same selector, so the name of the pod's ReplicaSet counts too."""
+        """Return whether a pod is its own. The ReplicaSet's name counts, as two Deployments may share a selector."""
         metadata = pod["metadata"]
         labels = metadata.get("labels") or {}
         owners = {owner["name"] for owner in metadata.get("ownerReferences") or ()}

@@ -23,7 +23,7 @@ def container_requests(container: Json) -> Counter[str]:
 
 
 def pod_requests(spec: Json) -> Counter[str]:
-    """Init containers run one at a time, beside the sidecars that started before them."""
+    """Return a pod's requests. Init containers run one at a time, beside the sidecars that started earlier."""
     sidecars: Counter[str] = Counter()
     starting: Counter[str] = Counter()
     for container in spec.get("initContainers") or ():
@@ -37,7 +37,7 @@ def pod_requests(spec: Json) -> Counter[str]:
 
 
 def main_container(spec: Json, name: str) -> Json:
-    """The container named after its component or in its row, else the first."""
+    """Return the container named after its component or in its row, else the first."""
     containers: list[Json] = spec["containers"]
     names = (name, DEPLOYMENTS[name].container if name in DEPLOYMENTS else None)
     return next((container for container in containers if container["name"] in names), containers[0])
@@ -48,7 +48,7 @@ def pod_spec(workload: Json) -> Json:
 
 
 def resized(spec: Json, name: str, resources: Resources) -> Json:
-    """A pod spec as it is once `resources` are merged into its main container."""
+    """Return a pod spec as it is once `resources` are merged into its main container."""
     spec = deepcopy(spec)
     container = main_container(spec, name)
     merged = container["resources"] = container.get("resources") or {}
@@ -59,7 +59,7 @@ def resized(spec: Json, name: str, resources: Resources) -> Json:
 
 
 def pods_on(api: KubeApi, node: str) -> list[Json]:
-    """Those that hold room, terminating ones included."""
+    """Return the pods that use a Node's resources, including those that are terminating."""
     return list(api.items("/api/v1/pods", fieldSelector=f"spec.nodeName={node},{UNFINISHED}"))
 
 
@@ -75,7 +75,7 @@ def is_mirror(pod: Json) -> bool:
 
 
 def shortfall(node: Json, others: Iterable[Counter[str]], needed: Mapping[str, int]) -> str | None:
-    """Why `needed` does not fit beside the requests of `others`; None when it does."""
+    """Return why `needed` does not fit beside the requests of `others`; None when it does."""
     allocatable = amounts(node.get("status", {}).get("allocatable"))
     taken = sum(others, Counter[str]())
     for resource, need in needed.items():

@@ -40,7 +40,7 @@ Computed = Iterator[tuple[str, str, str]]
 
 
 def planned_flags(cluster: Cluster, tier: Tier, machine: Machine | None, name: str) -> list[Value]:
-    """A Deployment has no `machine`."""
+    """Plan a component's flags. `machine` is None for a Deployment."""
     written = machine.static_pods[name] if machine else cluster.deployments[name]
     component = _as_run(written)
     check_explicit_rate(COMPONENTS[name], component, f"{name} on {machine.name}" if machine else name)
@@ -121,7 +121,7 @@ def flag_notes(cluster: Cluster, tier: Tier) -> Iterator[Note]:
 
 
 def _matters(flag: str, value: str) -> bool:
-    """Spelling out a default would restart the component for nothing."""
+    """Return False for a flag's default value. Writing that would restart the component for nothing."""
     return _DEFAULTS.get(flag) != value
 
 
@@ -161,7 +161,7 @@ def _inflight(cluster: Cluster, tier: Tier, server: Component, peers: list[Compo
 
 
 def _pools_seats(cluster: Cluster, server: Component) -> bool:
-    """Priority and Fairness adds the two in-flight limits, so 0 is no seats instead of no limit."""
+    """Return whether Priority and Fairness is on. It adds the two in-flight limits, and 0 then means no seats."""
     flags = {**server.flags, **server.overrides.flags}
     switch, gates = flags.get("enable-priority-and-fairness") or "true", flags.get("feature-gates") or ""
     gate = dict(entry.replace(" ", "").partition("=")[::2] for entry in gates.split(",")).get("APIPriorityAndFairness")
@@ -245,7 +245,7 @@ def _compaction(member: Component, peers: list[Component]) -> Computed:
 
 
 def _set_elsewhere(member: Component, flag: str) -> bool:
-    """With --config-file etcd ignores its flags, and a flag that repeats a variable stops it."""
+    """Return whether etcd has this setting from --config-file or a variable, so that a flag cannot set it."""
     variable = variable_of(flag)
     may_be_imported = flag not in member.flags and variable.startswith(member.environment_prefixes)
     return "config-file" in member.flags or variable in member.environment or may_be_imported
@@ -261,7 +261,7 @@ def _at_least(flag: str, computed: int, reason: str, own: Component, peers: list
 
 
 def _chosen(peers: Iterable[Component], flag: str) -> Iterator[str]:
-    """Present values that may spread to other masters: an override for one host does not, nor does a variable."""
+    """Yield the present values that other masters may copy. One host's override or variable is not copied."""
     values = (peer.flags[flag] for peer in peers if flag in peer.flags and flag not in peer.overrides.flags)
     return (value for value in values if not is_unread(value))
 

@@ -38,7 +38,7 @@ class Host:
         return component in self.pods and is_unit(self.pods[component]["path"])
 
     def serves(self, component: str) -> bool:
-        """Only the API server and etcd are asked. The others hold nothing that a restart could lose."""
+        """Return whether a component serves. Only the API server and etcd are asked; the others count as serving."""
         return {API_SERVER: self.api_server_serves, ETCD: bool(self.etcd.get("serves"))}.get(component, True)
 
 

@@ -1,4 +1,4 @@
-"""Telling kubeadm about the tuning: an upgrade writes the manifests anew from its ConfigMap and its patches."""
+"""Record the tuning in kubeadm's ConfigMap and patches, from which an upgrade writes the manifests."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -44,7 +44,7 @@ def patch_name(component: str) -> str:
 
 
 def resources_patch(manifest: Manifest, resources: Resources) -> str:
-    """kubeadm's configuration has no field for resources. Flags stay out: a patch would replace the whole command."""
+    """Return a kubeadm patch with the resources. It has no flags, as it would replace the whole command."""
     namespace, name = manifest.identity
     patch = {
         "apiVersion": "v1",
@@ -128,7 +128,7 @@ def _record(config_map: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def with_extra_args(config_map: Mapping[str, Any], wanted: ExtraArgs) -> dict[str, Any] | None:
-    """The merge patch that gives kubeadm these flags and records what it had. None if it has them already."""
+    """Return the merge patch that gives kubeadm these flags and records what it had. None if it has them already."""
     changes: dict[str, dict[str, list[list[str]]]] = {}
     with _reading():
         document = Document(config_map["data"][CONFIG_KEY])

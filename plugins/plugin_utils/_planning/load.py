@@ -1,4 +1,4 @@
-"""Reads the inventory and the cluster into what the plan is computed from."""
+"""Read the inventory and the cluster into what the plan is computed from."""
 
 import base64
 import json
@@ -127,7 +127,7 @@ class _Reader:
         return int(major), int(minor)
 
     def _places(self) -> list[tuple[str | None, Json | None]]:
-        """Each control plane host with its Node, then the masters that the inventory leaves out."""
+        """Return each control plane host with its Node, then the masters that the inventory leaves out."""
         hosts = list(dict.fromkeys(self._hosts[API_SERVER] + self._hosts[ETCD]))
         identities = [self._identity(host) for host in hosts]
         labelled = _by_name(
@@ -194,13 +194,13 @@ class _Reader:
         return sum(services, Counter(largest))
 
     def _admits(self, name: str, node: Json, coming: Mapping[str, str]) -> bool:
-        """A pod that is tied to the masters needs its room there even while one of them is tainted."""
+        """Return whether a Deployment may run on the Node. For one that is tied to the masters, taints do not count."""
         spec = pod_spec(self._deployments[name].body)
         tied = MASTER_LABELS.items() <= spec.get("nodeSelector", {}).items()
         return selects(spec, node, coming) and (tied or not lasting_taints(spec, node))
 
     def _other_homes(self, machines: list[Machine]) -> list[Machine]:
-        """What no master admits, as upstream's Volcano on tainted masters, is fitted to the largest other Node."""
+        """Return the largest other Node for each Deployment that can run on no master."""
         homeless = [name for name in self._deployments if not any(name in machine.admits for machine in machines)]
         largest: dict[str, Json] = {}
         # One at a time, as a large fleet's Nodes take hundreds of megabytes.
@@ -219,7 +219,7 @@ class _Reader:
     def _fixed_requests(
         self, node: Json, pods: list[Json], planned: Mapping[str, Component], coming: Mapping[str, str]
     ) -> Counter[str]:
-        """Static pods and DaemonSets, each once, whether or not its pod exists at this moment."""
+        """Return the requests of the Node's static pods and DaemonSets, even of those with no pod just now."""
         fixed = {}
         for pod in pods:
             metadata = pod["metadata"]
@@ -283,7 +283,7 @@ def _manifest(host: Host | None, name: str, pods: list[Json]) -> Manifest | None
 
 
 def _is_service(pod: Json) -> bool:
-    """Jobs come and go, and static pods and DaemonSets are counted by themselves."""
+    """Return whether a pod is a lasting service of the site, and not a job, a static pod or a DaemonSet's."""
     metadata = pod["metadata"]
     kinds = {owner["kind"] for owner in metadata.get("ownerReferences") or ()}
     passing = "deletionTimestamp" in metadata or PROBE in (metadata.get("labels") or {})

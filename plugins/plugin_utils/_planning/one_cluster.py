@@ -9,7 +9,7 @@ from .._kube.machines import is_same_machine
 
 
 def check_distinct(machines: Mapping[str, Mapping[str, str]]) -> None:
-    """`machines` has each host's IDs. One master taken for two would be counted twice, and restarted twice."""
+    """Fail if two hosts are one machine, which would be counted and restarted twice."""
     names: dict[object, str] = {}
     for name, ids in machines.items():
         first = names.setdefault((ids.get("bootID", name), ids.get("network")), name)
@@ -20,7 +20,7 @@ def check_distinct(machines: Mapping[str, Mapping[str, str]]) -> None:
 
 
 def check_one_etcd(uids: Iterable[tuple[str, str | None]]) -> None:
-    """`uids` are hosts, each with the UID of the cluster that its etcd stores."""
+    """Fail if the hosts' etcd members store different clusters. `uids` has each host with its cluster's UID."""
     hosts = {uid: host for host, uid in uids if uid}
     if len(hosts) > 1:
         raise NpuopsError(

@@ -15,7 +15,7 @@ def node_labels(node: Json) -> dict[str, str]:
 
 
 def selects(spec: Json, node: Json, coming: Mapping[str, str]) -> bool:
-    """`coming` are labels that the Node is about to get."""
+    """Return whether a pod's selectors allow the Node, with the labels in `coming` that it is about to get."""
     labels = {**node_labels(node), **coming}
     if not (spec.get("nodeSelector") or {}).items() <= labels.items():
         return False
@@ -26,12 +26,12 @@ def selects(spec: Json, node: Json, coming: Mapping[str, str]) -> bool:
 
 
 def lasting_taints(spec: Json, node: Json) -> list[str]:
-    """Untolerated taints that somebody set on purpose."""
+    """Return the taints that the pod does not tolerate, apart from those about the Node's health."""
     return [key for key in _untolerated(spec, node) if not key.startswith(_HEALTH_TAINT)]
 
 
 def obstacle(spec: Json, node: Json, pods: list[Json]) -> str | None:
-    """What, other than room, keeps a pod off a Node that it selects and that runs `pods`."""
+    """Return what, other than room, keeps a pod off a Node that it selects and that runs `pods`."""
     conditions = {condition["type"]: condition["status"] for condition in node.get("status", {}).get("conditions", ())}
     if conditions.get("Ready", "True") != "True":
         return "it is not Ready"

@@ -53,11 +53,11 @@ class Plan:
     notes: tuple[Note, ...]
 
     def target(self, component: str, host: str | None = None) -> Target | None:
-        """None where that host has no such static pod, or the Deployment is absent."""
+        """Return a component's plan on a host, or None if it does not run there."""
         return next((target for target in self.targets if (target.component, target.host) == (component, host)), None)
 
     def table(self, components: Collection[str] = tuple(COMPONENTS)) -> str:
-        """Hosts that agree on a value share its row."""
+        """Return the plan as a table. Hosts with the same value share a row."""
         places: dict[tuple[str, Value], list[str]] = {}
         for target in self.targets:
             for value in target.values if target.component in components else ():

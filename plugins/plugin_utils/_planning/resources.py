@@ -19,7 +19,7 @@ def static_pod_resources(cluster: Cluster, tier: Tier, machine: Machine, name: s
 
 
 def deployment_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]:
-    """A Deployment has one size wherever it lands, so the smallest machine that can hold it decides."""
+    """Plan a Deployment's resources to fit the smallest machine that it can run on."""
     homes = [machine for machine in cluster.machines if name in _tenants(cluster, machine)]
 
     def position(home: Machine, resource: str) -> int:
@@ -43,7 +43,7 @@ def deployment_resources(cluster: Cluster, tier: Tier, name: str) -> list[Value]
 
 
 def has_room_for(cluster: Cluster, name: str) -> bool:
-    """Whether some machine can carry that Deployment, as it is, beside everything else."""
+    """Return whether some machine can carry that Deployment, as it is, beside everything else."""
     return any(name in _tenants(cluster, machine) and not _crowded(cluster, machine) for machine in cluster.machines)
 
 
@@ -86,12 +86,12 @@ def _within(cluster: Cluster, quota: Quota) -> Callable[[int], bool]:
 
 
 def _overlaps(cluster: Cluster, name: str) -> bool:
-    """With a leader election, its new pod may start beside the old one, and nothing pauses."""
+    """Return whether the new pod may start beside the old one, which needs a leader election."""
     return bool(cluster.deployments[name].elects_leader)
 
 
 def _tenants(cluster: Cluster, machine: Machine) -> dict[str, Component]:
-    """Its static pods, and each Deployment that could be running on it. Where one does run plays no part."""
+    """Return the machine's static pods, and each Deployment that can run on it, wherever that runs now."""
 
     def holds(components: Mapping[str, Component]) -> bool:
         return all(

@@ -1,4 +1,4 @@
-"""Whose variables count for what is one for the whole cluster, such as a Deployment."""
+"""Choose the host whose variables apply to cluster-wide settings, such as a Deployment's."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The sizing tiers, and the path through them that a machine too small for its tier stops on."""
+"""The sizing tiers, and the sizes between them for a machine that is too small for its tier."""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -57,7 +57,7 @@ def tier_for(cards: int) -> Tier:
 
 
 def along(position: int, unit: str, figure: Callable[[Tier], int]) -> int:
-    """A figure of the tiers at a position between them. It never falls as the position rises."""
+    """Interpolate a figure between two tiers. It never falls as the position rises."""
     passed, rest = divmod(position, _STEPS)
     low = figure(TIERS[passed - 1]) if passed else 0
     if not rest:
@@ -68,7 +68,7 @@ def along(position: int, unit: str, figure: Callable[[Tier], int]) -> int:
 
 
 def furthest(tier: Tier, fits: Callable[[int], bool]) -> int:
-    """The last position, up to `tier`, that fits; 0 when none does.
+    """Return the last position, up to `tier`, that fits; 0 when none does.
 
     All components advance together along one path, so none can lose to another as the cluster grows.
     """

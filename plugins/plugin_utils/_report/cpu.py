@@ -20,14 +20,14 @@ _PERIODS, _THROTTLED = "container_cpu_cfs_periods_total", "container_cpu_cfs_thr
 
 
 def requested(pods: list[Json], manifests: Mapping[str, Manifest]) -> int:
-    """A manifest that was read stands for its mirror pod, which may be stale."""
+    """Return the CPU that a Node's pods request. A manifest replaces its mirror pod, which may be stale."""
     mirrors = [mirror_pod(pods, component) for component in manifests]
     current = [*(pod for pod in pods if pod not in mirrors), *(manifest.pod for manifest in manifests.values())]
     return sum(pod_requests(pod["spec"])["cpu"] for pod in current)
 
 
 def usage(target: Target, container: Json, cgroup: Cgroup | None, all_requests: int) -> Usage:
-    """When every pod is busy, the kernel divides the CPU in proportion to their requests."""
+    """Return a component's CPU. Its share is what it gets when all pods are busy, in proportion to the requests."""
     request = container_requests(container)["cpu"]
     planned = target.resources.get("requests", {}).get("cpu")
     limit = amounts((container.get("resources") or {}).get("limits")).get("cpu")
@@ -58,7 +58,7 @@ def cgroup_in(containers: Mapping[str, Cgroup], pod: Json, container: str) -> Cg
 
 
 def throttling_from_kubelet(api: KubeApi, pod: Json, container: Json) -> Cgroup | None:
-    """For a pod on a host that was not read. The kubelet's figures are some seconds old."""
+    """Ask the kubelet about a pod on a host that was not read. Its figures are some seconds old."""
     limit = amounts((container.get("resources") or {}).get("limits")).get("cpu")
     own = {"namespace": pod["metadata"]["namespace"], "pod": pod["metadata"]["name"], "container": container["name"]}
     with suppress(ApiError):

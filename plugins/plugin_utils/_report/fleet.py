@@ -75,7 +75,7 @@ def worker(plan: NodePlan, findings: list[Finding]) -> Worker:
 
 
 def fleet_findings(workers: Sequence[Worker]) -> Iterator[Finding]:
-    """A large fleet always has a few workers down, and that is a warning. Many at once are a fault."""
+    """Yield a fault if many workers are not Ready. A few are only a warning."""
     down = [worker for worker in workers if worker.ready is False]
     if down and len(down) >= NOT_READY_SHARE * len(workers):
         text = (
@@ -90,7 +90,7 @@ def not_read(workers: Sequence[Worker]) -> Iterator[str]:
 
 
 def _chips(plan: NodePlan) -> tuple[int | None, int, int]:
-    """How many there are, are unhealthy and are missing. A probe counts them, or else the device plugin."""
+    """Return how many chips there are, are unhealthy and are missing, from a probe or else the device plugin."""
     status = plan.node.status if plan.node else Status()
     chips, unhealthy = status.chips, max(0, status.chips - status.healthy_chips)
     if npu := plan.host.npu:

@@ -1,4 +1,4 @@
-"""Reads the API and the earlier plays' results into a report. A part that cannot be read is a finding."""
+"""Read the API and the earlier plays' results into a report. A part that cannot be read is a finding."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -193,7 +193,7 @@ class _Gatherer:
         pods: list[Json],
         cgroups: Mapping[str, Cgroup],
     ) -> Iterator[tuple[Json, Cgroup | None]]:
-        """A component's containers on one Node, each with its cgroup if that is known."""
+        """Yield a component's containers on one Node, each with its cgroup if that is known."""
         if host and target.host == host:
             if (host, target.component) in self._files:
                 manifest, cgroup = self._files[host, target.component]

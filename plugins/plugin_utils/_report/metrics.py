@@ -10,7 +10,7 @@ Samples = list[tuple[Mapping[str, str], float | None]]
 
 
 def render_metrics(report: Report) -> str:
-    """Every metric is a gauge. A value that was not read has no sample."""
+    """Return the metrics, which are all gauges. A value that was not read has no sample."""
     lines = []
     for name, meaning, samples in _metrics(report):
         if known := [(labels, value) for labels, value in samples if value is not None]:

@@ -138,7 +138,7 @@ class Report:
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """Like findings as one, the gravest first."""
+    """Merge equal findings, and put the most serious first."""
     places: dict[tuple[str, str, str], dict[str, None]] = {}
     for finding in findings:
         places.setdefault((finding.level, finding.subject, finding.text), {}).update(dict.fromkeys(finding.where))

@@ -33,7 +33,7 @@ def plan_drift(target: Target) -> Iterator[Finding]:
 
 
 def kubeadm_drift(config_map: Json | None, read: Sequence[Target], every: Sequence[Target]) -> Iterator[Finding]:
-    """The plan keeps a flag that was raised by hand, so only kubeadm's copy of the last run shows the edit."""
+    """Find flags that differ from kubeadm's configuration. Only that shows a flag that was raised by hand."""
     if config_map is None or ORIGINALS not in (config_map["metadata"].get("annotations") or {}):
         return
     for target in read:

@@ -21,7 +21,7 @@ _MOST_LINES = 60
 
 
 def summarise(outcomes_of_hosts: Iterable[Mapping[str, Any]]) -> tuple[str, list[str]]:
-    """The text, and the problems. What several hosts report alike is said once."""
+    """Return the text, and the problems. What several hosts report alike is said once."""
     outcomes = [*by_part.items() for by_part in outcomes_of_hosts]
     outcomes.sort(key=lambda named: named[0])
     text = []

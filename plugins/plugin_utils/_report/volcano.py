@@ -30,7 +30,7 @@ def rollout_findings(deployment: Deployment, current_pods: list[Json], has_room:
 
 
 def rival_schedulers(api: KubeApi) -> Iterator[Finding]:
-    """Two schedulers with no election both place every pod, and can give the same NPUs to two jobs."""
+    """Find two schedulers with no leader election, which can give the same NPUs to two jobs."""
     running = api.items("/api/v1/pods", labelSelector=f"app={SCHEDULER}", fieldSelector="status.phase=Running")
     pods = {"{namespace}/{name}".format_map(pod["metadata"]): pod for pod in running}
     elections = [elects_leader(main_container(pod["spec"], SCHEDULER)) for pod in pods.values()]

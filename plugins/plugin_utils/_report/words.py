@@ -81,7 +81,7 @@ def not_read(report: Report) -> list[str]:
 
 
 def spread(values: Iterable[str | None], most: int = 4) -> str:
-    """Such as "v1.34.3 (1,200), v1.33.1 (50)", or the one value that all share."""
+    """Return each value with its count, such as "v1.34.3 (1,200), v1.33.1 (50)", or the one that all share."""
     counts = Counter(filter(None, values))
     if len(counts) < 2:
         return next(iter(counts), UNKNOWN)

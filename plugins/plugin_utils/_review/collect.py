@@ -1,4 +1,4 @@
-"""Puts together the run's plan from what each role's preview has kept."""
+"""Put together the run's plan from what each role's preview has kept."""
 
 import hashlib
 from collections.abc import Iterator, Mapping

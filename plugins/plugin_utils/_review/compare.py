@@ -22,7 +22,7 @@ def check_cluster(saved: RunPlan, path: Path, cluster: str | None, server: str |
 
 
 def check_plan(saved: RunPlan, path: Path, now: RunPlan, present: Present) -> None:
-    """A change that is already made is no difference, so that an interrupted run can go on."""
+    """Fail if the run differs from the saved plan. A change that is already made is no difference."""
     check_cluster(saved, path, now.cluster, now.server)
     lines = differences(saved, now, present)
     if len(lines) > _MOST_LINES:
@@ -35,7 +35,7 @@ def check_plan(saved: RunPlan, path: Path, now: RunPlan, present: Present) -> No
 
 
 def differences(saved: RunPlan, now: RunPlan, present: Present) -> list[str]:
-    """Hosts that differ in the same way share a line."""
+    """List the differences. Hosts that differ in the same way share a line."""
     hosts: dict[tuple[str, str], list[str]] = {}
     for change, text in _of_changes(saved, now, present):
         hosts.setdefault((change.component, f"{change.setting} {text}"), []).append(change.host)

@@ -102,7 +102,7 @@ def _files(changes: Sequence[Change]) -> Iterator[str]:
 
 
 def _grouped(changes: Iterable[Change]) -> list[tuple[Change, list[str]]]:
-    """Hosts that get the same change share a row."""
+    """Group the hosts that get the same change."""
     groups: dict[str, tuple[Change, list[str]]] = {}
     for change in changes:
         groups.setdefault(repr(replace(change, host="", node="")), (change, []))[1].append(change.host)

@@ -12,7 +12,7 @@ from .change import Change, Order, Step
 
 
 def is_over_quota(error: ApiError) -> bool:
-    """The quota is the last thing that the API checks, so such a pod has passed all the rest."""
+    """Return whether a quota refused the pod. The API checks that last, so the pod passed all other checks."""
     return error.status == 403 and "exceeded quota" in error.cause
 
 

@@ -11,7 +11,7 @@ Result = dict[str, Any]
 
 
 def once_for_the_play(action: HostAction, request: object, work: Callable[[], Result]) -> Result:
-    """Do the work, unless another batch has. Ansible keeps nothing from a failed task, so a failure is no turn."""
+    """Do the work, unless another batch has done it. If that batch failed, this one tries again."""
     variables = action.task_vars
     hosts, batch = list(variables.get("ansible_play_hosts_all", ())), set(variables.get("ansible_play_batch", ()))
     identity = json.dumps([str(variables.get("ansible_play_name")), sorted(hosts), action.check_mode, request])

@@ -40,7 +40,7 @@ class Coming:
 
 
 def coming_of(action: HostAction, plan: Plan | None, is_early: bool) -> Coming:
-    """`is_early` is for a preview, which may run before the labels' own."""
+    """Return what this run will change on the Nodes. `is_early` is for a preview that precedes the labels' one."""
     if plan is None:
         return Coming()
     hosts = masters(action.task_vars["groups"])

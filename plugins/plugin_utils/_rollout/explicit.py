@@ -1,4 +1,4 @@
-"""Refuses explicit flags that cannot be written, or that would stop a component from working."""
+"""Refuse explicit flags that cannot be written, or that would stop a component from working."""
 
 import difflib
 import re

@@ -60,5 +60,5 @@ def _volcano_key(part: str, flag: str) -> str | None:
 
 
 def _typed(value: str | None) -> object:
-    """To a chart's `if`, the text "false" is true."""
+    """Return a value with its YAML type, because a chart's `if` treats the text "false" as true."""
     return json.loads(value) if value and re.fullmatch(r"true|false|0|[1-9][0-9]*", value) else value

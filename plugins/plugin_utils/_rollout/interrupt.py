@@ -1,4 +1,4 @@
-"""Lets a change be taken back before Ctrl-C ends the task."""
+"""Let a change be taken back before Ctrl-C ends the task."""
 
 import signal
 from collections.abc import Callable, Iterator

@@ -29,7 +29,7 @@ def pace_of(deployment: Deployment) -> Pace:
 
 
 def change(deployment: Deployment, setup: Setup, pace: Pace, reverting: bool) -> Patch:
-    """One patch: the flags and resources, the order of replacement, and the records."""
+    """Return one patch with the flags and resources, the order of replacement, and the records."""
     own = _own_pace(deployment)
     previous = {**vars(deployment.setup), "original": deployment.record(ORIGINAL)}
     if (earlier := deployment.record(UNPROVEN)) and _still_has(deployment, earlier):
@@ -40,7 +40,7 @@ def change(deployment: Deployment, setup: Setup, pace: Pace, reverting: bool) ->
 
 
 def undo(deployment: Deployment) -> Patch:
-    """Back to the setup before the unproven change. The strategy follows once the pods have."""
+    """Return the patch that restores the previous flags and resources. The strategy is restored later."""
     unproven = deployment.record(UNPROVEN)
     if not unproven or not _still_has(deployment, unproven):
         return []
@@ -57,7 +57,7 @@ def settle(deployment: Deployment, reverting: bool = False) -> Patch:
 
 
 def nudge(deployment: Deployment, count: int) -> Patch:
-    """A change of no consequence, which makes the Deployment's controller look again."""
+    """Return a harmless patch that makes the Deployment's controller look again."""
     unproven = deployment.record(UNPROVEN)
     records = {UNPROVEN: unproven and {**unproven, "nudges": count}}
     return _patch(deployment, deployment.setup, pace_of(deployment), records)

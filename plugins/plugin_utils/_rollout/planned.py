@@ -1,4 +1,4 @@
-"""Turns the plan's values for a Deployment into its new setup."""
+"""Turn the plan's values for a Deployment into its new setup."""
 
 from ...module_utils._host.errors import NpuopsError
 from .._planning.deployment import Deployment, Setup, is_same

@@ -1,4 +1,4 @@
-"""Proves, before anything is stopped, that a Deployment's pod can start on each Node that it may land on."""
+"""Prove, before anything is stopped, that a Deployment's pod can start on each Node that it may land on."""
 
 import time
 from collections.abc import Iterator
@@ -150,7 +150,7 @@ class Probes:
         self._last_deletion = time.monotonic()
 
     def _do_without(self, node: str, reason: str) -> None:
-        """Where no probe is let in, the only proof is that the present pod runs there."""
+        """Check a Node that admits no probe pod. The only proof there is that the present pod runs on it."""
         if node not in self._homes:
             raise NpuopsError(
                 f"{self._deployment.name} was not changed: its new pod may land on {node}, "

@@ -64,7 +64,10 @@ def probe_pod(deployment: Deployment, node: str, rules: list[Json], seconds: int
 
 
 def has_passed(pod: Json) -> bool:
-    """Runtimes name this failure differently, and all of them name the program."""
+    """Return whether the probe pod failed only because its program does not exist.
+
+    Runtimes name this failure differently, and all of them name the program.
+    """
     statuses = pod["status"].get("containerStatuses", ())
     return bool(statuses) and all(COMMAND in str([one.get("state"), one.get("lastState")]) for one in statuses)
 
@@ -93,7 +96,7 @@ def _tried_volumes(spec: Json) -> list[Json]:
 
 
 def _size(rules: list[Json], resource: str) -> str:
-    """Zero fits a full Node and a full quota."""
+    """Return the probe's resources. A request of zero fits a full Node and a full quota."""
     least = bounds(rules, "min", resource)
     if not least and not bounds(rules, "maxLimitRequestRatio", resource):
         return "0"

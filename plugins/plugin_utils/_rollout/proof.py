@@ -91,7 +91,7 @@ class Prover:
             raise NpuopsError(cause, _NEXT_RUN) from None
 
     def _amend(self, deployment: Deployment, patch: Callable[[Deployment], Patch]) -> Deployment:
-        """Patch it as it is now. Another's edit must not keep a failed change from being undone."""
+        """Patch the Deployment's current version, so that somebody else's edit cannot block a rollback."""
         for _try in range(_AMEND_TRIES):
             try:
                 now = self._read(deployment)

@@ -1,4 +1,4 @@
-"""Takes the Deployments through their changes: every check first, then the rollouts, together where they can be."""
+"""Take the Deployments through their changes: every check first, then the rollouts, together where they can be."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -53,7 +53,7 @@ class Resize:
         return any(outcome.problems for outcome in self.outcomes.values())
 
     def run(self, changes: list[Change]) -> None:
-        """Nothing is changed unless every new pod can be created, placed and started. What frees room goes first."""
+        """Apply the changes, if every new pod can be created, placed and started. Those that free room go first."""
         self._clear_probes(changes)
         real = sorted((change for change in changes if change.summary), key=lambda change: change.growth >= 0)
         checks = Checks(self.api, self.coming)

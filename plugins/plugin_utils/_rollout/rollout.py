@@ -1,4 +1,4 @@
-"""Follows a rollout until its pods have stayed up, or it is clear that they will not."""
+"""Follow a rollout until its pods have stayed up, or it is clear that they will not."""
 
 import time
 from contextlib import suppress
@@ -29,7 +29,7 @@ class Trouble:
 
 
 def own_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
-    """Its namespace may also hold a DaemonSet's pod for each worker, so the API selects first."""
+    """Return the Deployment's pods. The API filters by label first, as the namespace may have a pod per worker."""
     labels = deployment.body["spec"]["selector"].get("matchLabels") or {}
     selector = ",".join(f"{key}={value}" for key, value in labels.items())
     return list(filter(deployment.owns, api.items(deployment.pods_path, labelSelector=selector)))
@@ -40,7 +40,7 @@ def live_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
 
 
 def current_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
-    """The pods of its present template."""
+    """Return the pods of its present template."""
     where = f"namespaces/{deployment.namespace}"
     hashes = {
         replica_set["metadata"]["labels"].get("pod-template-hash")
@@ -56,7 +56,7 @@ def current_pods(api: KubeApi, deployment: Deployment) -> list[Json]:
 
 
 def trouble_of(deployment: Deployment, pods: list[Json]) -> Trouble | None:
-    """What stands in the way of a rollout, in the words of whoever reported it."""
+    """Return what stands in the way of a rollout, in the words of whoever reported it."""
     for condition in deployment.body.get("status", {}).get("conditions", ()):
         if condition["type"] == "ReplicaFailure" and condition["status"] == "True":
             return Trouble(f"its pod cannot be created: {condition.get('message')}", _PATIENCE_SECONDS)
@@ -74,7 +74,7 @@ def trouble_of(deployment: Deployment, pods: list[Json]) -> Trouble | None:
 
 
 def refusal_of(pods: list[Json]) -> Trouble | None:
-    """A pod that its kubelet turned away, as long as no successor has been let in."""
+    """Return a pod that its kubelet turned away, as long as no successor has been let in."""
     refused = next(filter(_refused, pods), None)
     if refused is None or any(_containers(pod) and not has_ended(pod) for pod in pods):
         return None
@@ -83,7 +83,7 @@ def refusal_of(pods: list[Json]) -> Trouble | None:
 
 
 def clear_refused(api: KubeApi, deployment: Deployment) -> None:
-    """A kubelet that is slow to see our labels refuses several pods a second. They never ran, and hold no log."""
+    """Delete the pods that a kubelet refused before it saw our labels. They never ran, and hold no log."""
 
     def delete(pod: Json) -> None:
         with suppress(ApiError):  # only litter is left
@@ -101,7 +101,7 @@ class Rollout:
         self._ended_before: set[str] | None = None
 
     def failure(self, timeout: float, stable_seconds: float, interrupted: Interrupted) -> str | None:
-        """None once the same pods have been ready for `stable_seconds`, without a restart."""
+        """Return why the rollout failed, or None once its pods have been ready for `stable_seconds`."""
         started = time.monotonic()
         state: tuple[str, object] = ("", None)
         since = started
@@ -152,13 +152,16 @@ class Rollout:
         return ready, are_up and deployment.rolled_out, trouble
 
     def _nudge_if_stalled(self, deployment: Deployment) -> None:
-        """While an evicted pod is listed, Kubernetes misses the old pod's end, and starts no other for ten minutes."""
+        """Wake the Deployment's controller if all of its pods have ended.
+
+        While an evicted pod is listed, Kubernetes misses the old pod's end, and starts no other for ten minutes.
+        """
         pods = own_pods(self._api, deployment)
         if pods and all(map(has_ended, pods)):
             self._api.patch(deployment.path, nudge(deployment, next(self._nudges)), kind="json")
 
     def _crash(self, pod: Json) -> str | None:
-        """Only what has happened since the pod was first seen: an old pod may have restarted long ago."""
+        """Describe a crash since the pod was first seen. An old pod may have restarted long ago."""
         uid, name = pod["metadata"]["uid"], pod["metadata"]["name"]
         if has_ended(pod):
             return None if _refused(pod) else f"{name} was ended: {_why_ended(pod)}"

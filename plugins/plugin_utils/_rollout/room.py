@@ -1,4 +1,4 @@
-"""Proves, before anything is stopped, that a Deployment's new pods can be placed without preempting any pod."""
+"""Prove, before anything is stopped, that a Deployment's new pods can be placed without preempting any pod."""
 
 import re
 from functools import cached_property
@@ -31,7 +31,7 @@ class Room:
         self._booked: list[Json] = []
 
     def must_stop_first(self, change: Change, may_overlap: bool) -> bool:
-        """Whether the old pods have to go before the new ones start. Refuses when neither order is safe."""
+        """Return whether the old pods have to go before the new ones start. Refuses when neither order is safe."""
         deployment, spec = change.deployment, pod_spec(change.after.body)
         nodes = self._nodes(spec)
         if not nodes:
@@ -165,7 +165,7 @@ def _keeps_off(spec: Json, node: Json, pods: list[Json]) -> str | None:
 
 
 def _check_images(deployment: Deployment, spec: Json, nodes: list[Json]) -> None:
-    """Air-gapped sites load images by hand, and the scheduler may pick a Node that was left out."""
+    """Fail if a possible Node lacks the image. Air-gapped sites load images by hand, and may miss one."""
     containers = containers_of(spec)
     for image in (container["image"] for container in containers if container.get("imagePullPolicy") == "Never"):
         lacking = [

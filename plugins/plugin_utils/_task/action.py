@@ -32,7 +32,7 @@ class HostAction(ActionBase):
 
     @abstractmethod
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
-        """The task's result. An NpuopsError fails the task."""
+        """Return the task's result. An NpuopsError fails the task."""
 
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)
@@ -135,7 +135,7 @@ class HostAction(ActionBase):
         self._display.warning(masked(f"{self.host}: {text}"))
 
     def api_hosts(self) -> list[str]:
-        """Whose admin.conf to use, best first: masters that are in the play have not failed yet."""
+        """Return the hosts whose admin.conf to try. Masters in the play come first, as they have not failed."""
         in_play = set(self.task_vars.get("ansible_play_hosts", ()))
         return sorted(masters(self.task_vars["groups"]), key=lambda host: host not in in_play)
 

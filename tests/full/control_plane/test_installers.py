@@ -19,6 +19,13 @@ WORKERS = (Machine("worker1", "atlas_310p", declared=False), Machine("storage1")
 LARGE = {"npuops_cards": 10000}
 QUOTA = 8 << 30
 BACKUPS = "/var/lib/npuops/backups"
+UNAVOIDABLE = (
+    "leader changed",
+    # A stopping etcd drops the requests that it holds, and here every API server uses every member.
+    "missing HTTP content-type",
+    # A connection can reach a starting API server in the millisecond after it begins to listen.
+    "Error 403",
+)
 
 
 def files(lab):
@@ -41,9 +48,9 @@ def tune(lab, folder, **variables):
     with traffic.reading_and_writing(lab) as requests:
         run = lab.ansible.playbook("site.yml", variables=LARGE | variables).succeeded()
     if len(lab.masters) > 1:
-        failures = [failure for failure in requests.failed if "leader changed" not in failure]
-        # One connection may reach a starting API server in the millisecond after it begins to listen.
-        assert failures in ([], [failure for failure in failures if "Error 403" in failure][:1]), failures
+        print(f"{requests.succeeded} requests succeeded, and these failed: {requests.failed}")
+        assert all(any(cause in failure for cause in UNAVOIDABLE) for failure in requests.failed), requests.failed
+        assert len(requests.failed) <= len(lab.masters)
     for master in lab.masters:
         assert looking.flags(master, "kube-apiserver")["max-requests-inflight"] == "20000"
         assert looking.flags(master, "kube-controller-manager")["kube-api-qps"] == "500"
