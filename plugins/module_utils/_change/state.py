@@ -43,7 +43,7 @@ def read_host(
 ) -> dict[str, Any]:
     """Return the host's state. `names` are the manifests to edit. Without `running`, only files are read."""
     pod_files = files.read_pod_files(manifest_dir)
-    units = find_units(COMPONENTS) if running else {}
+    units = find_units(name for name in COMPONENTS if running and str(manifest_dir / f"{name}.yaml") not in pod_files)
     manifests = {str(manifest_dir / name): files.read_manifest(manifest_dir / name) for name in names}
     state: dict[str, Any] = {
         "unsettled": _is_locked(lock_directory(manifest_dir)) or bool(store.unfinished()),

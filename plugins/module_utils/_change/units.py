@@ -63,7 +63,7 @@ def read_unit(name: str) -> Unit | None:
     """Return None unless the unit is in use and starts the program itself, not through a shell or a container."""
     shown = dict(systemd.show(name, "FragmentPath", "DropInPaths", "ExecStart", "UnitFileState", "ActiveState"))
     found = re.search(r"path=(\S+)", shown.get("ExecStart", ""))
-    in_use = shown["UnitFileState"] == "enabled" or shown["ActiveState"] != "inactive" or stop_marker(name).exists()
+    in_use = shown.get("UnitFileState") == "enabled" or shown["ActiveState"] != "inactive" or stop_marker(name).exists()
     if not (found and in_use and os.path.basename(found[1]) + SUFFIX == name and _is_program(found[1])):
         return None
     drop_ins = [*shown.get("DropInPaths", "").split(), *glob.glob(f"{systemd.UNITS}/{name}.d/*.conf")]

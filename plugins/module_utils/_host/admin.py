@@ -31,7 +31,7 @@ def _admin_files() -> list[str] | None:
         config, paths = Path(ADMIN_CONF).read_text("utf-8-sig"), []
         for part in ("certificate", "key"):
             (data,) = re.findall(rf"""client-{part}-data["']?: *["']?([\w+/=]+)""", config)
-            handle = os.memfd_create(part)
+            handle = os.open("/dev/shm", os.O_TMPFILE | os.O_RDWR, 0o600)  # it has no name
             os.write(handle, base64.b64decode(data))
             paths.append(f"/proc/self/fd/{handle}")
         return paths

@@ -75,10 +75,14 @@ def missing_manifest(
 
     One that runs in some other way, or on other hosts, can be, if no value is asked of it. The API server never can.
     """
-    if component in host.pods:
+    # Where the other masters have a static pod, a unit that does not run is a package's leftover.
+    is_leftover = host.is_unit(component) and not host.pods[component]["process"]
+    is_leftover &= any(component in peer.pods and not peer.is_unit(component) for peer in peers)
+    if component in host.pods and not is_leftover:
         return None
     cause = f"It has no manifest of {component} in {host.manifest_dir}, and no unit {component}.service that starts it"
-    if component == API_SERVER or (component not in host.running and any(component in peer.pods for peer in peers)):
+    is_missing = component not in host.running and any(component in peer.pods for peer in peers)
+    if component == API_SERVER or is_missing or is_leftover:
         return NpuopsError(
             cause,
             "Put it back, or correct npuops_manifest_dir or the inventory. "

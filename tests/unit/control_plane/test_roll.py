@@ -1,3 +1,6 @@
+from dataclasses import replace
+
+from ansible_collections.npuops.cluster.plugins.plugin_utils._control_plane.preview import restarts
 from ansible_collections.npuops.cluster.plugins.plugin_utils._control_plane.roll import describe, rounds
 from ansible_collections.npuops.cluster.plugins.plugin_utils._control_plane.schedule import Schedule
 from ansible_collections.npuops.cluster.plugins.plugin_utils._definitions.request import Request
@@ -61,3 +64,10 @@ def test_the_summary_says_each_thing_once():
     labels = {"worker_labels": {"changed": True, "lines": ["a\nb"], "problems": ["w1: lost"]}}
     text = "Control plane: no change\n  same\nLabels: changed\n  a\n  b"
     assert summarise([{**labels, **plan}, plan]) == (text, ["w1: lost"])
+
+
+def test_the_plan_says_what_the_clients_of_a_moving_address_see():
+    hosts = [replace(host("a"), address_holder="kube-vip"), host("b")]
+    first, second = restarts(rounds(hosts, {"a": CHANGE, "b": CHANGE})[0], [0, 0], masters=3)
+    assert "If kube-vip holds the cluster's address there" in first.effect
+    assert second.effect == "The other masters serve."
