@@ -1,5 +1,7 @@
 """Choose the credentials and the route to the API."""
 
+import socket
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
@@ -13,6 +15,7 @@ from .master_link import SSH_SESSIONS, MasterLink, UnreadableError
 
 # kubeasz leaves no admin.conf.
 _KUBEASZ_CONF, _KUBEASZ_AUTHORITY = "/root/.kube/config", "/etc/kubernetes/ssl/ca.pem"
+_RESOLVE_SECONDS = 0.3
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
@@ -48,8 +51,7 @@ def _through_first_that_answers(action: ActionBase, masters: Sequence[str], clea
 
 def _through(link: MasterLink) -> KubeApi:
     credentials = _credentials(link)
-    # Kubespray's admin.conf names the master's loopback address, which on the controller is another machine's.
-    if not (link.can_relay and credentials.address[0] in _LOOPBACK):
+    if not (link.can_relay and _is_for_the_master_alone(credentials.address[0])):
         api = KubeApi(credentials)
         try:
             api.connect()
@@ -61,6 +63,24 @@ def _through(link: MasterLink) -> KubeApi:
     api = KubeApi(credentials, link.dial, SSH_SESSIONS)
     api.connect()
     return api
+
+
+def _is_for_the_master_alone(server: str) -> bool:
+    """Return True for a loopback address, and for a name that the controller cannot resolve at once.
+
+    Installers put such a name in the masters' /etc/hosts. With no DNS server, each task would wait many seconds for it.
+    """
+    resolved = threading.Event()
+
+    def resolve() -> None:
+        with suppress(OSError):
+            socket.getaddrinfo(server, None)
+            resolved.set()
+
+    lookup = threading.Thread(target=resolve, daemon=True)
+    lookup.start()
+    lookup.join(_RESOLVE_SECONDS)
+    return server in _LOOPBACK or not resolved.is_set()
 
 
 def _credentials(link: MasterLink) -> Credentials:
