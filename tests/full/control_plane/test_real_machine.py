@@ -49,7 +49,9 @@ def test_weights_and_throttling(guest, tmp_path):
     wait_for("the pod", lambda: "Running" in guest.run(*look, check=False), timeout=300, interval=5)
     guest.ansible.playbook("verify.yml", variables={**TUNING, "verify_report_dir": tmp_path, "verify_fail_on": "never"})
     findings = json.loads((tmp_path / "verify.json").read_text())["findings"]
-    assert [one["subject"] for one in findings if "Throttled by its CPU limit of 20m" in str(one)] == [f"spin-{NAME}"]
+    assert [one["subject"] for one in findings if "Throttled by its CPU limit of 0.02 cores" in str(one)] == [
+        f"spin-{NAME}"
+    ]
     assert [one for one in findings if one["level"] == "drift"] == []
     guest.run("rm", "/etc/kubernetes/manifests/spin.yaml")
 
