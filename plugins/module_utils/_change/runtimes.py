@@ -21,6 +21,7 @@ from .edit import Edit, Revision
 
 _RELIST_SECONDS = 1.5  # the kubelet looks at its containers once a second
 _RELEASE_SECONDS = 10
+_LOG_LINES = 12
 
 
 class Runtime:
@@ -172,10 +173,11 @@ class SystemdUnit(Runtime):
         return False
 
     def log(self, since: float) -> list[str]:
-        command = ["journalctl", f"--unit={self._name}", f"--since=@{since:.0f}", "--lines=12", "--output=cat", "-q"]
+        # With --since, --lines would give the first lines and not the last.
+        command = ["journalctl", f"--unit={self._name}", f"--since=@{int(since)}", "--output=cat", "--quiet"]
         with suppress(OSError, subprocess.SubprocessError):
             done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", timeout=30)
-            return [line[:500] for line in done.stdout.splitlines()]
+            return [line[:500] for line in done.stdout.splitlines()[-_LOG_LINES:]]
         return []
 
     def nudge(self) -> None:
