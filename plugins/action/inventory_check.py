@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from ..module_utils._host.errors import NpuopsError
+from ..plugin_utils._ansible.internals import within_limit
 from ..plugin_utils._inventory import inventory, other_groups
 from ..plugin_utils._inventory.selection import PLAYBOOKS, Part, Selection, started_playbooks
-from ..plugin_utils._inventory.targets import within_limit
 from ..plugin_utils._task.action import ClusterAction
 from ..plugin_utils._task.spelling import check_spelling
 

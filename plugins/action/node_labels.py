@@ -6,9 +6,9 @@ import gc
 from typing import Any, ClassVar
 
 from ..module_utils._host.errors import NpuopsError
-from ..plugin_utils._ansible.internals import is_conditional, play_id
+from ..plugin_utils._ansible.internals import is_conditional, play_id, within_limit
 from ..plugin_utils._inventory.other_groups import check_worker_groups
-from ..plugin_utils._inventory.targets import has_cluster_hosts, play_scope, within_limit
+from ..plugin_utils._inventory.targets import has_cluster_hosts, play_scope
 from ..plugin_utils._labels import summary
 from ..plugin_utils._labels.apply import label_nodes
 from ..plugin_utils._labels.assess import Planner
@@ -68,7 +68,7 @@ class ActionModule(ClusterAction):
             "problems": self._problems_due(problems) if args["scope"] == "play" else problems,
         }
         self.keep_outcome("worker_labels", pending, lines, problems)
-        if self._task.diff:
+        if self.diff_mode:
             result["diff"] = summary.diff(changes)
         if not self.kept("summary_follows"):
             self.say("\n".join(lines))

@@ -6,7 +6,8 @@ import gc
 from typing import Any, ClassVar
 
 from ..module_utils._host.errors import NpuopsError
-from ..plugin_utils._inventory.targets import has_cluster_hosts, play_scope, within_limit
+from ..plugin_utils._ansible.internals import within_limit
+from ..plugin_utils._inventory.targets import has_cluster_hosts, play_scope
 from ..plugin_utils._labels.assess import Planner
 from ..plugin_utils._labels.cluster import Cluster
 from ..plugin_utils._labels.hosts import read_hosts

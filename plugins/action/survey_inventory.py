@@ -45,7 +45,7 @@ class ActionModule(ClusterAction):
         if before and not before.startswith(survey.HEADING):
             raise NpuopsError(f"{dest} exists and is not a survey's", "Move it, or set npuops_survey_file.")
         result: dict[str, Any] = {"changed": True}
-        if self._task.diff:
+        if self.diff_mode:
             result["diff"] = {"before": before, "after": text, "after_header": str(dest)}
         if not self.check_mode:
             if before:

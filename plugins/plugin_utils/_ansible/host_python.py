@@ -8,6 +8,7 @@ from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase, normal
 
 from ...module_utils._host.errors import NpuopsError
+from .internals import run_command, used_python
 
 OLDEST = (3, 9)
 _NEXT_STEP = "Install Python {}.{} or later there and name it in ansible_python_interpreter.".format(*OLDEST)
@@ -16,11 +17,11 @@ _NOT_FOUND = 127  # the shell's exit status
 
 def python_fault(action: ActionBase) -> NpuopsError | None:
     """Ask the host for the version of the Python that ran the last module. Return None if that is not the cause."""
-    interpreter = (action._used_interpreter or "").removeprefix("#!")
+    interpreter = used_python(action)
     if not interpreter:
         return None
     try:
-        reply = action._low_level_execute_command(shlex.join([*shlex.split(interpreter), "--version"]))
+        reply = run_command(action, shlex.join([*shlex.split(interpreter), "--version"]))
     except AnsibleConnectionFailure:
         return None
     if reply["rc"] == _NOT_FOUND:

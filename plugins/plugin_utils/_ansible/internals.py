@@ -1,4 +1,4 @@
-"""What this collection needs from Ansible and no public API gives. Integration tests fail if a part breaks."""
+"""What this collection needs from Ansible and no public API gives. Each part is tested in test_internals.py."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
@@ -9,7 +9,9 @@ from typing import Any
 from ansible import constants
 from ansible import context as ansible_context
 from ansible.inventory.host import Host
-from ansible.plugins.action import ActionBase
+from ansible.module_utils.parsing.convert_bool import boolean
+from ansible.plugins.action import ActionBase, normal
+from ansible.plugins.loader import become_loader, connection_loader
 from ansible.template import Templar
 from ansible.utils.display import Display
 from ansible.vars.plugins import get_vars_from_path
@@ -117,6 +119,76 @@ class TaskVariables(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._raw)
+
+
+class HostConnection:
+    """A connection with become to any host, made as Ansible makes it. Ansible gives an action only its own host's."""
+
+    def __init__(self, action: ActionBase, host: str) -> None:
+        task = action._task.copy()
+        task.become, task.delegate_to = True, None
+        manager = action._task.get_variable_manager()
+        self._variables = manager.get_vars(play=task.get_play(), host=manager._inventory.get_host(host))
+        self._templar = action._templar.copy_with_new_env(available_variables=self._variables)
+
+        context = type(action._play_context)(task.get_play())
+        context.password, context.become_pass = action._play_context.password, action._play_context.become_pass
+        context = context.set_task_and_variable_override(task, self._variables, self._templar)
+        context.post_validate(self._templar)
+        context.remote_addr = self.variable("ansible_host", host)
+        keywords = {**task.dump_attrs(), "timeout": context.timeout}
+        keywords.update({key: getattr(context, key) for key in ("password", "become_pass") if getattr(context, key)})
+        del keywords["retries"]  # the task's, not the connection's
+
+        kind = self.variable("ansible_connection", task.connection)
+        self._connection = connection_loader.get(kind, context, None, ansible_playbook_pid=str(os.getppid()))
+        self._configure(self._connection, "connection", keywords)
+        self._configure(self._connection._shell, "shell", keywords)
+        if boolean(self.variable("ansible_become", True)):
+            become = become_loader.get(self.variable("ansible_become_method", task.become_method))
+            self._configure(become, "become", keywords)
+            self._connection.set_become_plugin(become)
+        self._action = normal.ActionModule(task, self._connection, context, action._loader, self._templar, None)
+        self.is_ssh = bool(self._connection.transport == "ssh")
+
+    def variable(self, name: str, default: object) -> Any:
+        return self._templar.template(self._variables.get(name, default))
+
+    def run_unlogged(self, command: str) -> dict[str, Any]:
+        with unlogged(self._action):
+            return run_command(self._action, command)
+
+    def ssh_command(self, command: str) -> list[bytes]:
+        """Return the command line that runs `command` without become, over the SSH connection that is open."""
+        ssh = self._connection
+        ssh.set_option("password", None)  # the shared connection is already authenticated
+        ssh._play_context.password = None
+        return list(ssh._build_command(ssh.get_option("ssh_executable"), "ssh", ssh.host, command))
+
+    def _configure(self, plugin: Any, kind: str, keywords: dict[str, Any]) -> None:
+        names = constants.config.get_plugin_vars(kind, plugin._load_name)
+        options = {name: self.variable(name, None) for name in names if name in self._variables}
+        plugin.set_options(task_keys=keywords, var_options=options)
+
+
+def run_command(action: ActionBase, command: str, become: bool = True) -> dict[str, Any]:
+    """Run a shell command on the action's host. The result has `rc`, `stdout` and `stderr`."""
+    return dict(action._low_level_execute_command(command, sudoable=become))
+
+
+def remote_tmp(action: ActionBase) -> str:
+    """Return the login user's directory for temporary files on the action's host."""
+    return str(action._remote_expand_user(action.get_shell_option("remote_tmp"), False))
+
+
+def used_python(action: ActionBase) -> str:
+    """Return the interpreter that ran the action's last module, or "" if none has run."""
+    return str(action._used_interpreter or "").removeprefix("#!")
+
+
+def within_limit(variables: Mapping[str, Any]) -> set[str]:
+    """Return the hosts within --limit. No variable lists them once a play has begun."""
+    return {host.name for host in variables["hostvars"]._inventory.get_hosts("all", ignore_restrictions=True)}
 
 
 def command_line_playbooks() -> list[str]:

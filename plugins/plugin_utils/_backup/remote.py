@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.plugins.action import ActionBase
 
 from ...module_utils._host.errors import NpuopsError
+from .._ansible.internals import remote_tmp, run_command
 from .._inventory.inventory import etcd_hosts, masters
 from .._task.action import HostAction
 
@@ -58,22 +58,21 @@ class RecoveryAction(HostAction):
     def transfer_dir(self) -> str:
         """It belongs to the login user, as a transfer has no become. With one name, a killed run's files are found."""
         with self._reaching():
-            temporary = ActionBase._remote_expand_user(self, ActionBase.get_shell_option(self, "remote_tmp"), False)
-        return posixpath.join(temporary, f"npuops-{self.role}")
+            return posixpath.join(remote_tmp(self), f"npuops-{self.role}")
 
     @contextmanager
     def transfer(self, name: str) -> Iterator[str]:
         """Give a path on the host, in an empty directory that goes afterwards."""
         directory = shlex.quote(self.transfer_dir)
         with self._reaching():
-            made = self._shell(f"rm -rf {directory} && umask 077 && mkdir -p {directory}")
+            made = run_command(self, f"rm -rf {directory} && umask 077 && mkdir -p {directory}", become=False)
             if made["rc"]:
                 raise NpuopsError(made["stderr"].strip(), "Free some space there, or set ansible_remote_tmp.")
             try:
                 yield posixpath.join(self.transfer_dir, name)
             finally:
                 with suppress(AnsibleError):  # the next run removes it
-                    self._shell(f"rm -rf {directory}")
+                    run_command(self, f"rm -rf {directory}", become=False)
 
     def download(self, path: str, target: Path) -> None:
         with self.waiting(f"{self.host}: fetching the snapshot"):
@@ -82,9 +81,6 @@ class RecoveryAction(HostAction):
     def upload(self, source: str, path: str) -> None:
         with self.waiting(f"{self.host}: sending the snapshot"):
             self._connection.put_file(source, path)
-
-    def _shell(self, command: str) -> Any:
-        return self._low_level_execute_command(command, sudoable=False)
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from ...module_utils._host.errors import NpuopsError
+from .._ansible.internals import within_limit
 from . import inventory
 from .pool import POOL_ROLES, is_pending, pool_result
 from .selection import started_playbooks
@@ -73,11 +74,6 @@ def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
     }
     hosts = [host for term in terms for host in (special[term]() if term in special else groups.get(term, ()))]
     return list(dict.fromkeys(hosts)) or NOBODY
-
-
-def within_limit(variables: Mapping[str, Any]) -> set[str]:
-    """Return the hosts within --limit. No variable lists them once a play has begun."""
-    return {host.name for host in variables["hostvars"]._inventory.get_hosts("all", ignore_restrictions=True)}
 
 
 def play_scope(variables: Mapping[str, Any]) -> set[str]:
