@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, ClassVar
@@ -18,6 +17,7 @@ from ..plugin_utils._report.page import render_page
 from ..plugin_utils._report.report import LEVELS, Report
 from ..plugin_utils._report.terminal import render_text
 from ..plugin_utils._task.action import ClusterAction
+from ..plugin_utils._task.files import replace_text
 
 
 class ActionModule(ClusterAction):
@@ -46,21 +46,14 @@ class ActionModule(ClusterAction):
 
 
 def _write(report: Report, directory: Path) -> dict[str, str]:
-    """Write each file in one step, because a web server or a collector may be reading it."""
     data = {**asdict(report), "verdict": report.verdict, "counts": report.counts}
     texts = {"json": json.dumps(data, indent=1) + "\n", "html": render_page(report), "prom": render_metrics(report)}
-    paths = {}
+    paths = {kind: directory / f"verify.{kind}" for kind in texts}
     try:
-        directory.mkdir(parents=True, exist_ok=True)
         for kind, text in texts.items():
-            draft = directory / f".verify.{kind}.{os.getpid()}"
-            try:
-                draft.write_text(text, encoding="utf-8", errors="replace")
-                paths[kind] = str(draft.replace(directory / f"verify.{kind}"))
-            finally:
-                draft.unlink(missing_ok=True)
+            replace_text(paths[kind], text)
     except OSError as error:
         raise NpuopsError(
             f"The report cannot be written to {directory}: {error.strerror}", "Set verify_report_dir to another place."
         ) from None
-    return paths
+    return {kind: str(path) for kind, path in paths.items()}

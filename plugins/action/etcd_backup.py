@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..module_utils._host.errors import NpuopsError
+from ..module_utils._host.errors import NpuopsError, WordedError
 from ..module_utils._host.text import human_bytes
 from ..plugin_utils._backup import store
-from ..plugin_utils._backup.remote import HostFailed, RecoveryAction
+from ..plugin_utils._backup.remote import RecoveryAction
 from ..plugin_utils._inventory.inventory import masters
 
 
@@ -48,7 +48,7 @@ class ActionModule(RecoveryAction):
             return {}
         if not able:
             problems = (f"{host}: {read['problem']}" for host, read in hosts.items())
-            raise HostFailed(f"No backup was taken. {' '.join(problems)}", "")
+            raise WordedError(f"No backup was taken. {' '.join(problems)}")
         if len({read["cluster_id"] for read in able.values()}) > 1:
             raise NpuopsError(f"{', '.join(able)} do not use one etcd cluster", "Give each cluster its own inventory.")
         keys = {host: read["keys"] for host, read in hosts.items() if "keys" in read}

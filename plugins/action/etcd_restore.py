@@ -14,14 +14,14 @@ from typing import Any, ClassVar
 import yaml
 from ansible import constants
 
-from ..module_utils._host.errors import NpuopsError
+from ..module_utils._host.errors import NpuopsError, WordedError
 from ..plugin_utils._ansible.settings import plain
 from ..plugin_utils._backup.catalogue import newest_backup
 from ..plugin_utils._backup.contents import kubernetes_in, verified
 from ..plugin_utils._backup.course import STEPS, Course
 from ..plugin_utils._backup.plan import Plan, Snapshot, describe, make_plan, plan_again
 from ..plugin_utils._backup.record import read_keys, read_record
-from ..plugin_utils._backup.remote import HostFailed, RecoveryAction
+from ..plugin_utils._backup.remote import RecoveryAction
 from ..plugin_utils._inventory.inventory import etcd_hosts
 
 _CHOICES = ["read", "fetch", "plan", *STEPS, "copy_old", "report"]
@@ -49,7 +49,7 @@ class ActionModule(RecoveryAction):
         try:
             return {"read": self._read, "fetch": self._fetch, "plan": self._plan}[step]()
         except NpuopsError as error:
-            raise HostFailed(f"{error} Nothing was changed.", "") from None
+            raise WordedError(f"{error} Nothing was changed.") from None
 
     def describe_failure(self, error: NpuopsError) -> str:
         return str(error) if self._task.args["step"] in ("plan", "report") else f"{self.host}: {error}"
@@ -202,7 +202,7 @@ class ActionModule(RecoveryAction):
         if course.errors:
             is_stale = course.leaves_clients_ahead and not (again and again.serves)
             more = [*(again.errors if again else ()), *([_RESTART_CLIENTS] if is_stale else ())]
-            raise HostFailed(" ".join([course.outcome, *course.errors, *more]), "")
+            raise WordedError(" ".join([course.outcome, *course.errors, *more]))
         self.say(course.outcome)
         return {"kept": kept}
 

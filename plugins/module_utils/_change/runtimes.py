@@ -125,9 +125,10 @@ class SystemdUnit(Runtime):
 
     def read(self) -> str | None:
         unit = units.read_unit(self._name)
-        if unit and unit.text not in (self.edit.before.text, self.edit.after.text) and not self._is_half_written(unit):
-            return unit.text
-        return unit.text if unit and not (self._marker.exists() or self._is_half_written(unit)) else None
+        if unit is None or self._is_half_written(unit):
+            return None
+        is_ours = unit.text in (self.edit.before.text, self.edit.after.text)
+        return None if is_ours and self._marker.exists() else unit.text
 
     def _is_half_written(self, unit: units.Unit) -> bool:
         """Return whether some of the files are new and the others old, as after a power cut."""

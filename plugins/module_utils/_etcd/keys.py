@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from .._host.files import rename
+from .._host.files import replacing
 
 ENCRYPTION = "encryption-provider-config"
 _FILE_FLAG = re.compile(r".*(?:(?:ca|cert|key)-?file|client-certificate|client-key)|" + ENCRYPTION)
@@ -35,14 +35,10 @@ def read_key(path: str) -> dict[str, Any]:
 
 def write_key(path: Path, key: Mapping[str, Any]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(base64.b64decode(key["content"]))
-        file.flush()
+    with replacing(path) as file:
         os.fchown(file.fileno(), key["uid"], key["gid"])
         os.fchmod(file.fileno(), key["mode"])
-        os.fsync(file.fileno())
-    rename(partial, path)
+        file.write(base64.b64decode(key["content"]))
 
 
 def fingerprints(texts: Iterable[bytes]) -> list[str]:

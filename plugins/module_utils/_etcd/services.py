@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any
 
 from .._host import systemd
+from .._host.cri import remove_containers
 from .._host.errors import NpuopsError
 from .._host.files import MAX_MANIFEST_BYTES, remove, rename, write_durably
 from .._host.kubelet import find_kubelet, restart_kubelet
@@ -29,7 +30,6 @@ from .._host.process import Process, find_processes
 from .._host.systemd import systemctl
 from .._host.waiting import within
 from . import settings
-from .containers import remove_containers
 from .local import running_members
 from .tools import directory_of, version_in
 

@@ -13,3 +13,13 @@ class NpuopsError(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause.rstrip('.')}. {self.next_step}"
+
+
+class WordedError(NpuopsError):
+    """A failure whose message already ends with the next step, such as one from a host."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "")
+
+    def __str__(self) -> str:
+        return self.cause

@@ -10,26 +10,34 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from .errors import NpuopsError
 
 MAX_MANIFEST_BYTES = 256 * 1024
 
 
-def write_durably(path: Path, text: str, like: Path | None = None) -> None:
-    """Write a file atomically. Only its owner can read it, unless `like` gives the mode, owner and label."""
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Give a new file that only its owner can read. It takes the place of `path` once it is whole and on the disk."""
     partial = path.with_name(f".{path.name.lstrip('.')}.partial")
     try:
-        with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-            if like is not None:
-                os.chown(partial, like.stat().st_uid, like.stat().st_gid)
-                shutil.copystat(like, partial)
-            file.write(_encoded(text))
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
             file.flush()
             os.fsync(file.fileno())
         rename(partial, path)
     finally:
         remove(partial)
+
+
+def write_durably(path: Path, text: str, like: Path | None = None) -> None:
+    """Write a file atomically. Only its owner can read it, unless `like` gives the mode, owner and label."""
+    with replacing(path) as file:
+        if like is not None:
+            os.chown(file.name, like.stat().st_uid, like.stat().st_gid)
+            shutil.copystat(like, file.name)
+        file.write(_encoded(text))
 
 
 def remove(path: Path) -> None:

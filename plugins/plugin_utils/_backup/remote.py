@@ -11,7 +11,7 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from ...module_utils._host.errors import NpuopsError
+from ...module_utils._host.errors import NpuopsError, WordedError
 from .._ansible.internals import remote_tmp, run_command
 from .._inventory.inventory import etcd_hosts, masters
 from .._task.action import HostAction
@@ -24,13 +24,6 @@ _AWAITED = {
     "prove": "etcd to serve",
     "open": "the control plane to start",
 }
-
-
-class HostFailed(NpuopsError):
-    """Its cause already ends with the next step."""
-
-    def __str__(self) -> str:
-        return self.cause
 
 
 class RecoveryAction(HostAction):
@@ -51,7 +44,7 @@ class RecoveryAction(HostAction):
             args = {"operation": operation, "request": json.dumps(request)}
             result = self.execute("etcd_recovery_host", args, _AWAITED.get(operation, "the host"))
         if result.get("failed"):
-            raise HostFailed(str(result.get("msg")), "")
+            raise WordedError(str(result.get("msg")))
         return dict(result["reply"])
 
     @cached_property

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from ...module_utils._change.edit import API_SERVER, COMPONENTS, ETCD
 from ...module_utils._etcd.retention import KEEP
-from ...module_utils._host.errors import NpuopsError
+from ...module_utils._host.errors import NpuopsError, WordedError
 from ...module_utils._host.text import listed
 from .._ansible import masking
 from .._definitions.diff import manifest_diff
@@ -222,19 +222,9 @@ class HostPods:
             output = result.get("module_stderr") or result.get("module_stdout") or result.get("traceback") or ""
             # A reply that was cut short holds manifests.
             detail = "\n".join(line for line in output.splitlines() if '{"' not in line)
-            raise HostFailure(f"{result.get('msg')}\n{detail}".strip())
+            raise WordedError(f"{result.get('msg')}\n{detail}".strip())
         self.facts.update(result.pop("ansible_facts", {}))  # the interpreter that Ansible discovered
         return result
-
-
-class HostFailure(NpuopsError):
-    """Already worded by the host."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__(message, "")
-
-    def __str__(self) -> str:
-        return self.cause
 
 
 def _node(api: KubeApi, name: str) -> Json:

@@ -70,6 +70,8 @@ def _is_for_the_master_alone(server: str) -> bool:
 
     Installers put such a name in the masters' /etc/hosts. With no DNS server, each task would wait many seconds for it.
     """
+    if server in _LOOPBACK:
+        return True
     resolved = threading.Event()
 
     def resolve() -> None:
@@ -80,7 +82,7 @@ def _is_for_the_master_alone(server: str) -> bool:
     lookup = threading.Thread(target=resolve, daemon=True)
     lookup.start()
     lookup.join(_RESOLVE_SECONDS)
-    return server in _LOOPBACK or not resolved.is_set()
+    return not resolved.is_set()
 
 
 def _credentials(link: MasterLink) -> Credentials:

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from ...module_utils._host.errors import NpuopsError
+from .._task.files import replace_text
 from .model import Change, Restart, RunPlan
 from .ticket import render_ticket
 
@@ -34,14 +34,8 @@ def write_plan(plan: RunPlan, path: Path) -> Path:
         for file in texts:
             if (start := _start(file)) and KIND.encode() not in start:
                 raise NpuopsError(f"{file} exists, and is not a plan", "Set npuops_plan to another path.")
-        path.parent.mkdir(parents=True, exist_ok=True)
         for file, text in texts.items():
-            draft = file.with_name(f".{file.name}.{os.getpid()}")
-            try:
-                draft.write_text(text, encoding="utf-8", errors="replace")
-                draft.replace(file)
-            finally:
-                draft.unlink(missing_ok=True)
+            replace_text(file, text)
     except OSError as error:
         raise NpuopsError(
             f"The plan cannot be written to {path}: {error.strerror}", "Set npuops_plan to another path."

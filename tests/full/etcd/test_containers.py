@@ -2,8 +2,8 @@
 
 import time
 
-from ansible_collections.npuops.cluster.plugins.module_utils._etcd.containers import _call, _field, remove_containers
-from ansible_collections.npuops.cluster.plugins.module_utils._host.cri import _fields
+from ansible_collections.npuops.cluster.plugins.module_utils._host import grpc
+from ansible_collections.npuops.cluster.plugins.module_utils._host.cri import remove_containers
 
 from tests.lab import images, node
 from tests.lab.systemd import EtcdHosts
@@ -22,7 +22,7 @@ class WithContainerd(EtcdHosts):
 
 
 def message(**fields):
-    return b"".join(_field(int(name[1:]), v.encode() if isinstance(v, str) else v) for name, v in fields.items())
+    return b"".join(grpc.field(int(name[1:]), v.encode() if isinstance(v, str) else v) for name, v in fields.items())
 
 
 def test_only_the_pods_own_containers_go():
@@ -30,20 +30,20 @@ def test_only_the_pods_own_containers_go():
         socket = str(hosts.masters[0].path("/run/containerd/containerd.sock"))
 
         def call(method, request=b""):
-            return _call(socket, f"/runtime.v1.RuntimeService/{method}", request)
+            return grpc.call(socket, f"/runtime.v1.RuntimeService/{method}", request)
 
         def create(namespace, pod):
             host_network = message(_2=message(_1=b"\x08\x02"))
             sandbox = message(_1=message(_1=pod, _2=namespace, _3=namespace), _8=host_network)
             sandbox_id = wait_for(
-                "a sandbox", lambda: next(_fields(call("RunPodSandbox", message(_1=sandbox)), 1), b""), 30
+                "a sandbox", lambda: next(grpc.fields(call("RunPodSandbox", message(_1=sandbox)), 1), b""), 30
             )
             labels = message(_9=message(_1="io.kubernetes.pod.namespace", _2=namespace))
             labels += message(_9=message(_1="io.kubernetes.pod.name", _2=pod))
             config = message(_1=message(_1="etcd"), _2=message(_1=images.BUSYBOX)) + labels
-            return next(_fields(call("CreateContainer", message(_1=sandbox_id, _2=config, _3=sandbox)), 1))
+            return next(grpc.fields(call("CreateContainer", message(_1=sandbox_id, _2=config, _3=sandbox)), 1))
 
         name = "etcd-" + "m" * 150
         _ours, *others = create("kube-system", name), create("tenant", name), create("kube-system", "etcd-events")
         remove_containers(socket, "kube-system", name)
-        assert {next(_fields(one, 1)) for one in _fields(call("ListContainers"), 1)} == set(others)
+        assert {next(grpc.fields(one, 1)) for one in grpc.fields(call("ListContainers"), 1)} == set(others)
