@@ -53,11 +53,11 @@ class ActionModule(ClusterAction):
         refusals = [] if args["revert"] or not may_restart else self._refusals(hosts, schedule)
         self.say(order)
         if ETCD in self._members:
-            self.keep("snapshot_planned", any(step["options"]["snapshot_dir"] for step in steps["turns"]))
+            self.keep("snapshot_planned", any(step["rolling"]["snapshot_dir"] for step in steps["turns"]))
         shown = [order] if self.check_mode or not first + second else []
         self.keep_outcome("control_plane_plan", bool(first + second), shown + self._lines, self._problems)
         if not args["revert"]:
-            pauses = [step["options"]["hold_seconds"] for step in steps["checks"]]
+            pauses = [step["rolling"]["hold_seconds"] for step in steps["checks"]]
             restarts = preview.restarts(first + second, pauses, len(members[API_SERVER]))
             part = {
                 "hosts": [host.name for host in hosts],
@@ -107,7 +107,8 @@ class ActionModule(ClusterAction):
                 names = [f"{STATIC_PODS[component].prefix}_{kind}" for kind in ("flags", "resources")]
                 overrides = {name: self.variable(name, host.name) for name in names}
                 if error := tuning.missing_manifest(host, component, hosts, overrides):
-                    refusals.append({**schedule.addressed(host), "refusal": [error.cause, error.next_step]})
+                    rolling = {"refusal": [error.cause, error.next_step]}
+                    refusals.append({**schedule.addressed(host), "manifests": [], "rolling": rolling})
         return refusals
 
     def _tune(self, hosts: list[Host]) -> tuple[Wanted, Upkeep]:

@@ -40,7 +40,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 checks:
-  description: What M(npuops.cluster.control_plane_turn) checks before any host changes, for every host of the play.
+  description: What M(npuops.cluster.static_pod_patch) checks before any host changes, for every host of the play.
   returned: success
   type: list
   elements: dict

@@ -24,9 +24,8 @@ description:
     The roles C(npuops.cluster.master_tuning) and C(npuops.cluster.etcd_tuning) do.
 options:
   path:
-    description: The manifest, in YAML or JSON, of at most 256 KiB.
+    description: The manifest, in YAML or JSON, of at most 256 KiB. Give this or O(manifests).
     type: str
-    required: true
   flags:
     description: Name, without dashes, to value. Null removes a flag. At most 200.
     type: dict
@@ -35,6 +34,25 @@ options:
     description: Requests and limits as in a container, merged into the present ones. Null removes one.
     type: dict
     default: {}
+  manifests:
+    description:
+      - Several manifests of one directory, to change in a single outage. If one fails its proof, all are restored.
+    type: list
+    elements: dict
+    version_added: 2.0.0
+    suboptions:
+      path:
+        description: As O(path).
+        type: str
+        required: true
+      flags:
+        description: As O(flags).
+        type: dict
+        default: {}
+      resources:
+        description: As O(resources).
+        type: dict
+        default: {}
   backup_dir:
     description: Where the old manifest and the original values are kept. It cannot be inside the manifests directory.
     type: str
@@ -53,6 +71,12 @@ options:
   start_timeout:
     description: Seconds that a new process may take to get ready. By default C(npuops_start_timeout), or 600.
     type: int
+  rolling:
+    description:
+      - Private to the roles. It is this host's place in their rolling restart, such as the lock that the hosts share.
+      - With it, the roles' variables give the directories and the timeout.
+    type: dict
+    version_added: 2.0.0
 notes:
   - To see the Node's room and the other API servers it uses C(npuops_kubeconfig), or else this host's C(admin.conf).
 attributes:
@@ -78,14 +102,28 @@ EXAMPLES = r"""
     resources:
       requests:
         cpu: 500m
+
+- name: Change two components in one outage
+  become: true
+  npuops.cluster.static_pod_patch:
+    manifests:
+      - path: /etc/kubernetes/manifests/kube-controller-manager.yaml
+        flags: {kube-api-qps: 100, kube-api-burst: 200}
+      - path: /etc/kubernetes/manifests/kube-scheduler.yaml
+        flags: {kube-api-qps: 100, kube-api-burst: 200}
 """
 
 RETURN = r"""
 backup_file:
   description: The copy of the old manifest.
-  returned: changed, outside check mode
+  returned: changed, with O(path), outside check mode
   type: str
   sample: /var/lib/npuops/backups/kube-apiserver.yaml.20270102T101500.000000Z
+backups:
+  description: The copy of each old manifest, by the manifest's path.
+  returned: changed, outside check mode
+  type: dict
+  version_added: 2.0.0
 restarted:
   description: The components that were restarted, or would be.
   returned: changed

@@ -34,7 +34,7 @@ class Schedule:
         return sorted(turns, key=lambda turn: -1 if turn.host.name in self.batch else names.index(turn.host.name))
 
     def steps(self, first: Sequence[Turn], second: Sequence[Turn]) -> dict[str, list[Json]]:
-        """Return the arguments of control_plane_turn: what to check now, and the two rounds of this batch."""
+        """Return the arguments of static_pod_patch: what to check now, and the two rounds of this batch."""
         # While no write gets through, and old kubelets keep killing the members, haste is the safer course.
         in_trouble = under_alarm(self.hosts) or lacks_quorum(self.hosts)
         early, late = (
@@ -43,7 +43,7 @@ class Schedule:
         )
         repairs = [turn.repairs for turn in (*first, *second)]
         for position, step in enumerate(early + late):
-            step["options"]["after_repairs"] = any(repairs[:position])
+            step["rolling"]["after_repairs"] = any(repairs[:position])
         return {
             "checks": early + late,
             "turns": [step for step in early if step["host"] in self.batch],
@@ -60,10 +60,12 @@ class Schedule:
         return [
             {
                 **self.addressed(turn.host),
-                "requests": {turn.host.pods[name]["path"]: asdict(request) for name, request in turn.requests.items()},
-                "reverting": self.reverting,
-                "peers": self._peers(turn.host),
-                "options": {
+                "manifests": [
+                    {"path": turn.host.pods[name]["path"], **asdict(one)} for name, one in turn.requests.items()
+                ],
+                "rolling": {
+                    "reverting": self.reverting,
+                    "peers": self._peers(turn.host),
                     "run_id": self.run_id,
                     "queue": False,
                     "keep_lock": turn in own[:-1],

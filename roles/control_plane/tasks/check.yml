@@ -8,7 +8,9 @@
 
     - name: Wait for another run, or finish what a killed one left
       become: true
-      npuops.cluster.control_plane_turn:
+      npuops.cluster.static_pod_patch:
+        manifests: []
+        rolling: {}
       when: __npuops_static_pod_host.unsettled and __npuops_only_plans is undefined and __control_plane_may_restart | bool
       register: __control_plane_settled
 
@@ -46,8 +48,9 @@
 
     - name: Check every host before changing any
       become: true
-      npuops.cluster.control_plane_turn:
-        turn: "{{ item }}"
+      npuops.cluster.static_pod_patch:
+        manifests: "{{ item.manifests }}"
+        rolling: "{{ item.rolling }}"
       loop: "{{ __control_plane_plan.checks | selectattr('runner', '==', inventory_hostname) }}"
       loop_control:
         label: "{{ item.host }}"

@@ -12,8 +12,8 @@ from tests.lab.packaging import PLUGINS
 from tests.unit.static_pod.manifests import KUBEADM
 
 ON_HOSTS = {name for name, path in PLUGINS.items() if "AnsibleModule(" in path.read_text()}
-# These reach the host through static_pod_host, which has no action of its own.
-TASKS = sorted(ON_HOSTS - {"static_pod_host"} | {"static_pod_info", "static_pod_patch", "control_plane_turn"})
+# The first two reach the host through static_pod_host, which has no action of its own.
+TASKS = sorted(ON_HOSTS - {"static_pod_host"} | {"static_pod_info", "static_pod_patch", "npu_detect"})
 INSTALL = "Install Python 3.9 or later there and name it in ansible_python_interpreter."
 
 

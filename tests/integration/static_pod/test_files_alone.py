@@ -119,3 +119,31 @@ def test_the_diff_of_a_one_line_manifest_has_only_the_change(manifest):
     output = patch(manifest, "--check", "--diff", flags={"max-requests-inflight": 900})["output"]
     assert "-    - --max-requests-inflight=800\n+    - --max-requests-inflight=900\n" in output
     assert "hush" not in output
+
+
+def test_several_manifests_change_together_or_not_at_all(manifest):
+    etcd = manifest.with_name("etcd.yaml")
+    etcd.write_text(ETCD)
+    server = {"path": str(manifest), "flags": {"max-requests-inflight": 1234}}
+
+    def change(*manifests, **args):
+        return patch(manifest, **{"path": None, "manifests": list(manifests), **args})
+
+    refusals = {
+        "No manifest is named": change(),
+        "beside path, flags or resources": change(server, flags={"v": 2}),
+        "in manifests twice": change(server, {"path": f"{manifest.parent}/./{manifest.name}"}),
+        "different directories": change(server, {"path": str(manifest.parents[1] / "etcd.yaml")}),
+        "data-dir": change(server, {"path": str(etcd), "flags": {"data-dir": "/elsewhere"}}),
+    }
+    for cause, result in refusals.items():
+        assert result["failed"]
+        assert cause in result["msg"]
+    assert (manifest.read_text(), etcd.read_text()) == (KUBEADM, ETCD)
+
+    both = server, {"path": str(etcd), "resources": {"requests": {"cpu": "3"}}}
+    backups = change(*both)["backups"]
+    assert [Path(backups[str(path)]).read_text() for path in (manifest, etcd)] == [KUBEADM, ETCD]
+    assert "--max-requests-inflight=1234" in manifest.read_text()
+    assert yaml.safe_load(etcd.read_text())["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "3"
+    assert not change(*both)["changed"]

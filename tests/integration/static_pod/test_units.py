@@ -16,8 +16,8 @@ def hosts():
 
 def turn(hosts, flags, cpu=None):
     request = {"flags": flags, "resources": {"requests": {"cpu": cpu}}}
-    arguments = {"turn": {"requests": {UNIT: request}, "options": {"hold_seconds": 1}}}
-    return hosts.ansible.module("control_plane_turn", arguments, "--become", host="master1")
+    arguments = {"manifests": [{"path": UNIT, **request}], "rolling": {"hold_seconds": 1}}
+    return hosts.ansible.module("static_pod_patch", arguments, "--become", host="master1")
 
 
 def files(host):

@@ -19,6 +19,10 @@ def host(name, running=True, **etcd):
     return Host(name, pods, {"serves": running, **etcd}, api_server_serves=running)
 
 
+def paths(step):
+    return [manifest["path"] for manifest in step["manifests"]]
+
+
 def order(turns):
     return [(turn.host.name, *turn.requests) for turn in turns]
 
@@ -43,12 +47,12 @@ def test_a_single_master_is_told_of_its_outage():
 def test_without_a_quorum_every_etcd_goes_first_and_only_the_last_must_serve():
     hosts = [host(name, running=False) for name in "abc"]
     steps = Schedule(hosts, "abc", True, 60, {}).steps(*rounds(hosts, dict.fromkeys("abc", CHANGE)))
-    assert [(*step["requests"], step["options"]["before_quorum"]) for step in steps["turns"]] == [
+    assert [(*paths(step), step["rolling"]["before_quorum"]) for step in steps["turns"]] == [
         ("etcd", True),
         ("etcd", True),
         ("etcd", False),
     ]
-    assert [*step["requests"] for step in steps["late_turns"]] == ["kube-apiserver"] * 3
+    assert [*paths(step) for step in steps["late_turns"]] == ["kube-apiserver"] * 3
 
 
 def test_a_batch_checks_every_host_and_changes_only_its_own():
@@ -56,7 +60,7 @@ def test_a_batch_checks_every_host_and_changes_only_its_own():
     steps = Schedule(hosts, ["b"], False, 60, {"b": "/s"}).steps(*rounds(hosts, {"a": {}, "b": CHANGE, "c": CHANGE}))
     assert [(step["host"], step["runner"]) for step in steps["checks"]] == [("b", "b"), ("c", "b")]
     (turn,) = steps["turns"]
-    assert (turn["host"], turn["options"]["hold_seconds"], turn["options"]["snapshot_dir"]) == ("b", 60, "/s")
+    assert (turn["host"], turn["rolling"]["hold_seconds"], turn["rolling"]["snapshot_dir"]) == ("b", 60, "/s")
 
 
 def test_the_summary_says_each_thing_once():
