@@ -1,5 +1,28 @@
-from ..plugin_utils._ansible.host_python import ModuleAction
+"""Check npu_detect's options, and send the detection code to the host with them."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.errors import AnsibleActionFail
+
+from ..plugin_utils._ansible.host_python import OLDEST, ModuleAction
+from ..plugin_utils._labels.probe_code import SOURCES
+
+# The host expands ~ and variables in the paths.
+_OPTIONS = {
+    "npu_smi": {"type": "str"},
+    "sysfs_root": {"type": "str", "default": "/sys"},
+    "timeout": {"type": "int", "default": 20},
+    "brief": {"type": "bool", "default": False},
+}
 
 
 class ActionModule(ModuleAction):
-    pass
+    def _execute_module(self, *args: Any, **kwargs: Any) -> Any:
+        options = self.validate_argument_spec(_OPTIONS)[1]
+        if options["timeout"] < 1:
+            name = "worker_labels_npu_smi_timeout" if options["brief"] else "timeout"
+            raise AnsibleActionFail(f"{name} is {options['timeout']}. Give it at least 1 second.")
+        arguments = {"options": options, "sources": SOURCES, "oldest_python": list(OLDEST)}
+        return super()._execute_module(*args, **kwargs, module_args=arguments)

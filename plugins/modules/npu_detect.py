@@ -29,6 +29,13 @@ options:
       - Seconds that each C(npu-smi) call may take.
     type: int
     default: 20
+  brief:
+    description:
+      - Return RV(npu), and set no fact. The role C(npuops.cluster.worker_labels) uses this, because Ansible keeps
+        every host's result in memory until the run ends.
+    type: bool
+    default: false
+    version_added: 2.0.0
 extends_documentation_fragment:
   - npuops.cluster.attributes.read_only
 attributes:
@@ -53,9 +60,14 @@ machine_ids:
   description: The host's C(bootID) and C(machineID), where they can be read. Its Node reports the same ones.
   returned: always
   type: dict
+npu:
+  description: The few parts of RV(ansible_facts.npu) that decide the labels, and the number of C(unhealthy_chips).
+  returned: with O(brief)
+  type: dict
+  version_added: 2.0.0
 ansible_facts:
   description: The host's facts.
-  returned: always
+  returned: without O(brief)
   type: complex
   contains:
     npu:
@@ -123,25 +135,28 @@ ansible_facts:
           type: dict
 """
 
-from ansible.module_utils.basic import AnsibleModule
+import sys
 
-from ..module_utils._host.machine import machine_ids
-from ..module_utils._npu.host import detect
+# This is a JSONARGS module: Ansible puts the arguments here, and sends the file alone. An import from module_utils
+# would make it an ordinary module, which spends most of its time unpacking and compiling Ansible's library.
+ARGUMENTS = r"""<<INCLUDE_ANSIBLE_MODULE_JSON_ARGS>>"""
 
 
 def main() -> None:
-    module = AnsibleModule(
-        argument_spec={
-            "npu_smi": {"type": "path"},
-            "sysfs_root": {"type": "path", "default": "/sys"},
-            "timeout": {"type": "int", "default": 20},
-        },
-        supports_check_mode=True,
-    )
-    if module.params["timeout"] < 1:
-        module.fail_json(msg=f"timeout is {module.params['timeout']}. Give it at least 1 second.")
-    facts = detect(**module.params)
-    module.exit_json(ansible_facts={"npu": facts}, machine_ids=machine_ids())
+    # Python searches the current folder for a program that comes on standard input.
+    sys.path[:] = [folder for folder in sys.path if folder]
+    import json
+    import types
+
+    arguments = json.loads(ARGUMENTS)
+    if list(sys.version_info[:2]) < arguments["oldest_python"]:
+        print(json.dumps({"failed": True, "msg": "This Python is too old."}))
+        return
+    for name, source in arguments["sources"]:
+        module = sys.modules[name] = types.ModuleType(name)
+        module.__package__ = name.rpartition(".")[0]
+        exec(compile(source, name, "exec"), vars(module))
+    print(json.dumps(module.result(**arguments["options"])))
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import sys
 from functools import partial
 
 from plugins.module_utils._host.text import table
-from plugins.module_utils._npu.host import probe
+from plugins.module_utils._npu.host import result
 from plugins.plugin_utils._inventory.inventory import Identity
 from plugins.plugin_utils._labels.hardware_record import record_change
 from plugins.plugin_utils._labels.hosts import route_of
@@ -38,7 +38,7 @@ def populate(server, names):
     folder = server.directory
     npus.install(PRODUCT, folder / "sys", folder)
     options = {"npu_smi": str(folder / "npu-smi"), "sysfs_root": str(folder / "sys")}
-    probed = probe(**options, timeout=20)
+    probed = result(**options, timeout=20, brief=True)
     create(server, "/api/v1/nodes", (partial(labelled_node, name, options, probed) for name in names))
     pods = (partial(job_pod, f"job{job}-{name}", name) for name in names for job in range(PODS_ON_EACH))
     create(server, "/api/v1/namespaces/default/pods", pods)

@@ -17,7 +17,7 @@ from .model import Host
 from .site_values import SiteValues, declared_values
 
 ROLE = "worker_labels"
-# Where the role's tasks register npu_probe's result.
+# Where the role's tasks register npu_detect's result.
 _PROBE = "__worker_labels_probe"
 _PER_HOST = (
     "worker_labels_detect",

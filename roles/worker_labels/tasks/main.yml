@@ -8,10 +8,11 @@
   tags: worker_labels
 
 - name: Read the NPUs
-  npuops.cluster.npu_probe:
+  npuops.cluster.npu_detect:
     npu_smi: "{{ item.npu_smi }}"
     sysfs_root: "{{ item.sysfs_root }}"
     timeout: "{{ item.timeout }}"
+    brief: true
   loop: "{{ __worker_labels_plan.readers[inventory_hostname] | default([]) }}"
   loop_control:
     label: "{{ item.host }}"

@@ -1,9 +1,13 @@
 """The module as Ansible runs it."""
 
+import json
 import time
 from dataclasses import replace
 
+import pytest
+
 from tests.lab import ansible, downloads, node, npus
+from tests.lab.labels import THIS_BOOT
 
 
 def detect(folder, *arguments, variables=None, **options):
@@ -35,3 +39,49 @@ def test_a_hung_npu_smi_is_ended_with_its_children(tmp_path):
 def test_an_npu_smi_that_cannot_start_is_a_failure_and_not_an_absence(tmp_path):
     (tmp_path / "npu-smi").write_text("not a program")
     assert detect(tmp_path)["status"] == "npu_smi_failed"
+
+
+@pytest.mark.parametrize("pipelining", [True, False])
+def test_the_brief_result_agrees_with_the_facts_on_the_python_that_ansible_discovers(tmp_path, pipelining):
+    npus.install("atlas_900_a3_superpod", tmp_path / "sys", tmp_path)
+    # The current folder on a host is the login user's to write to, and the probe runs as root.
+    (tmp_path / "shutil.py").write_text("raise SystemExit('imported from the current folder')")
+    options = {"sysfs_root": "$SERVER/sys", "npu_smi": "$SERVER/npu-smi"}
+    same = [f"probe.npu.{key} == ansible_facts.npu.{key}" for key in ("products", "chip_count", "driver_version")]
+    tasks = [
+        {"npuops.cluster.npu_detect": {**options, "brief": True}, "register": "probe"},
+        {"npuops.cluster.npu_detect": options},
+        {"assert": {"that": [*same, "probe.npu.chip_count == 16", f"probe.machine_ids.bootID == '{THIS_BOOT}'"]}},
+    ]
+    play = {"hosts": "all", "gather_facts": False, "environment": {"SERVER": str(tmp_path)}, "tasks": tasks}
+    variables = {
+        "ansible_pipelining": pipelining,
+        "ansible_python_interpreter": "auto_silent",
+        "ansible_interpreter_python_fallback": [downloads.python(node.PYTHON)],
+    }
+    (tmp_path / "play.yml").write_text(json.dumps([play]))
+    assert ansible.playbook(tmp_path / "play.yml", "--check", variables=variables).succeeded().changed == 0
+
+
+def test_an_old_python_is_named():
+    old = downloads.python(node.TOO_OLD)
+    result = ansible.module("npu_detect", variables={"ansible_python_interpreter": old})
+    assert f"localhost: Its {old} is Python {node.TOO_OLD}, which is too old" in result["msg"]
+
+
+@pytest.mark.parametrize(("options", "cause"), [({"timeout": 0}, "timeout is 0"), ({"sysfs": "/"}, "sysfs")])
+def test_a_bad_option_is_refused(options, cause):
+    result = ansible.module("npu_detect", options)
+    assert result["failed"]
+    assert cause in result["msg"]
+
+
+def test_it_runs_in_the_background(tmp_path):
+    npus.install("atlas_800t_a2", tmp_path / "sys", tmp_path)
+    options = {"sysfs_root": str(tmp_path / "sys"), "npu_smi": str(tmp_path / "npu-smi")}
+    tasks = [
+        {"npuops.cluster.npu_detect": options, "async": 60, "poll": 1},
+        {"assert": {"that": "ansible_facts.npu.chip_count == 8"}},
+    ]
+    play = {"hosts": "all", "gather_facts": False, "tasks": tasks}
+    ansible.playbook([play], variables={"ansible_async_dir": tmp_path}).succeeded()

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.npuops.cluster.plugins.module_utils._npu.host import probe
+from ansible_collections.npuops.cluster.plugins.module_utils._npu.host import result
 from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory.inventory import Identity
 from ansible_collections.npuops.cluster.plugins.plugin_utils._labels import hardware_record
 from ansible_collections.npuops.cluster.plugins.plugin_utils._labels.mindcluster import MindCluster
@@ -25,7 +25,7 @@ NODE = Node("npu1", {}, "arm64", status=STATUS)
 
 def probed(folder, hardware=A2):
     npus.install(hardware, folder / "sys", folder)
-    npu = probe(str(folder / "npu-smi"), str(folder / "sys"), 30)["npu"] | {"host_name": "npu1"}
+    npu = result(str(folder / "npu-smi"), str(folder / "sys"), 30, brief=True)["npu"] | {"host_name": "npu1"}
     return replace(HOST, npu=npu, probed=True, machine_ids={"bootID": "boot"})
 
 
