@@ -13,36 +13,20 @@ tags: [infrastructure, linux, kubernetes, etcd, ascend, htcondor]
 repository: ""
 dependencies: {}
 
-# The build does not read .gitignore, and its list of what to include needs a library beyond ansible-core.
-# A new file in docs, meta, playbooks, plugins or roles is packed with no edit here.
-build_ignore:
-  # The top of a clone, where people keep their own files under any name. "*.yml" would match in our directories too, so
-  # these drop what is not shaped like CHANGELOG.md, LICENSE, README.md, docs/, meta/, playbooks/, plugins/ or roles/.
-  - "[!CLRdmpr]*"
-  - "[CLR][!EHI]*"
-  - "[dr][!o]*"
-  - "m[!e]*"
-  - "p[!l]*"
-  - "[dm]???[!/]*"
-  - "r????[!/]*"
-  - "p??????[!/k]*"
-  - "playbook[!s]*"
-  - "playbooks[!/]*"
-  # In any directory.
-  - "*/.*"
-  - "*/group_vars"
-  - "*/host_vars"
-  - "*/inventory/*.yml"
-  - "*/inventory/*.ini"
-  - "*/inventories"
-  - "*/reports"
-  - "*kubeconfig"
-  - "*admin.conf"
-  - "*.key"
-  - "*.crt"
-  - "*.pem"
-  - "*.db"
-  - "*.log"
-  - "*.bak"
-  - "*.orig"
-  - "*~"
+# Only these are packed, so the inventories and kubeconfigs that people keep at the top of a clone are not.
+# A new file in one of the five directories needs no edit here. The build needs the Python library distlib.
+manifest:
+  omit_default_directives: true
+  directives:
+    - include CHANGELOG.md LICENSE README.md README.zh-CN.md
+    - graft docs
+    - graft meta
+    - graft playbooks
+    - graft plugins
+    - graft roles
+    # What people and tools may leave in those directories.
+    - global-exclude /.* *~ *.pyc *.log *.bak *.orig *kubeconfig *admin.conf *.key *.crt *.pem *.db
+    - recursive-exclude * group_vars/* group_vars/*/* host_vars/* host_vars/*/* reports/*
+    - recursive-exclude * inventory/*.yml inventory/*.ini inventories/* inventories/*/*
+    - prune */.*
+    - prune */*/.*

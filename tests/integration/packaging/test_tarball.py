@@ -10,12 +10,14 @@ AT_THE_TOP = """
     kubeconfig.yml kubeconfig.yaml kube.config config inventory.yml inventory.ini inventory_file hosts hosts.yml
     hosts.ini prod production.yml my-cluster.yml cluster.yml Cluster.yml masters.yml members.yml workers.yml dev
     docker-hosts.yml root-kubeconfig.yaml rke2.yaml site-hosts.yml plan.yml playbook.yml playbooks.tar plugins.yml
-    roles.yml docs.zip vars.yml vault.yml secrets.yml id_rsa deploy_key notes.txt
+    README.kubeconfig.md LICENSE.yml dogs mesh docs-old/hosts roles_backup/hosts roles.yml
+    docs.zip vars.yml vault.yml secrets.yml id_rsa deploy_key notes.txt
 """
 # And what they may leave in any of its directories.
 ANYWHERE = """
     kubeconfig prod.kubeconfig admin.conf super-admin.conf .kube/config inventory/prod.yml inventories/prod/hosts
-    group_vars/all.yml host_vars/master1.yml .vault_pass .env client.key ca.crt tls.pem snapshot.db ansible.log
+    group_vars/all.yml group_vars/master/vault.yml
+    host_vars/master1.yml .vault_pass .env client.key ca.crt tls.pem snapshot.db ansible.log
     site.yml.bak reports/verify.html __pycache__/x.pyc
 """
 NEW = """
