@@ -26,8 +26,11 @@ def requested(pods: list[Json], manifests: Mapping[str, Manifest]) -> int:
     return sum(pod_requests(pod["spec"])["cpu"] for pod in current)
 
 
-def usage(target: Target, container: Json, cgroup: Cgroup | None, all_requests: int) -> Usage:
-    """Return a component's CPU. Its share is what it gets when all pods are busy, in proportion to the requests."""
+def usage(target: Target, container: Json, cgroup: Cgroup | None, all_requests: int | None) -> Usage:
+    """Return a component's CPU. Its share is what it gets when all pods are busy, in proportion to the requests.
+
+    `all_requests` is None for a systemd unit, whose weight does not count against the pods' requests.
+    """
     request = container_requests(container)["cpu"]
     planned = target.resources.get("requests", {}).get("cpu")
     limit = amounts((container.get("resources") or {}).get("limits")).get("cpu")
@@ -35,7 +38,7 @@ def usage(target: Target, container: Json, cgroup: Cgroup | None, all_requests: 
         name=target.component,
         request=request,
         planned=millicores(planned) if planned else request,
-        share=round(request / max(all_requests, request, 1), 4),
+        share=None if all_requests is None else round(request / max(all_requests, request, 1), 4),
         limit=cgroup.cpu_limit_millicores if cgroup else limit,
         periods=cgroup.periods if cgroup else None if limit else 0,
         throttled_periods=cgroup.throttled_periods if cgroup else None if limit else 0,

@@ -167,11 +167,13 @@ class _Gatherer:
         pods = pods_on(self._action.api, node["metadata"]["name"])
         load = self._hosts.get(name, {}).get("load", {})
         cgroups = {container: Cgroup(**one) for container, one in load.get("containers", {}).items()}
-        total = cpu.requested(pods, {part: file[0] for (owner, part), file in self._files.items() if owner == host})
+        files = {part: file[0] for (owner, part), file in self._files.items() if owner == host}
+        total = cpu.requested(pods, {part: file for part, file in files.items() if not file.is_unit})
         components: list[Usage] = []
         for target in plan.targets:
             for container, cgroup in self._instances(target, host, name, deployments, pods, cgroups):
-                components.append(cpu.usage(target, container, cgroup, total))
+                is_unit = target.component in files and files[target.component].is_unit
+                components.append(cpu.usage(target, container, cgroup, None if is_unit else total))
                 self._findings += cpu.throttling(target.component, name, cgroup)
         planned = {usage.name for usage in components}
         for pod in pods:
@@ -181,7 +183,7 @@ class _Gatherer:
                     self._findings += cpu.throttling(pod["metadata"]["name"], name, cgroup)
         served = load.get("api_server") or {}
         allocatable = amounts(node.get("status", {}).get("allocatable")).get("cpu", 0)
-        others = max(0, total - sum(usage.request for usage in components))
+        others = max(0, total - sum(usage.reserved for usage in components))
         return Budget(name, allocatable, others, components, served.get("served"), served.get("rejected"))
 
     def _instances(

@@ -39,7 +39,7 @@ def render_page(report: Report) -> str:
 
 
 def _cpu_parts(colours: Mapping[str, str], budget: Budget) -> list[Part]:
-    parts = [(colours[usage.name], usage.request, usage.name) for usage in budget.components]
+    parts = [(colours[usage.name], usage.reserved, usage.name) for usage in budget.components]
     parts.append(("other", budget.other_requests, "other pods"))
     return [(kind, size, f"{name}: {words.cores(size)}") for kind, size, name in parts]
 

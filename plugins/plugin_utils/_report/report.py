@@ -26,10 +26,16 @@ class Usage:
     name: str
     request: int
     planned: int
-    share: float
+    # None for a systemd unit.
+    share: float | None
     limit: int | None
     periods: int | None
     throttled_periods: int | None
+
+    @property
+    def reserved(self) -> int:
+        """A unit's request is only a weight, and reserves nothing on the Node."""
+        return 0 if self.share is None else self.request
 
     @property
     def throttled(self) -> float | None:

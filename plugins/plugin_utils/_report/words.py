@@ -26,7 +26,8 @@ def tally(report: Report) -> str:
 def cpu_row(usage: Usage) -> tuple[str, ...]:
     request = cores(usage.request) + (f" (plan {cores(usage.planned)})" if usage.planned != usage.request else "")
     throttled = "not read" if usage.throttled is None else f"{usage.throttled:.1%}" if usage.limit else UNKNOWN
-    return usage.name, request, f"{usage.share:.0%}", cores(usage.limit) if usage.limit else "none", throttled
+    share = "not a pod" if usage.share is None else f"{usage.share:.0%}"
+    return usage.name, request, share, cores(usage.limit) if usage.limit else "none", throttled
 
 
 def rejections(budget: Budget) -> str:

@@ -63,6 +63,10 @@ def tune(lab, folder, **variables):
     assert lab.ansible.playbook("site.yml", variables=LARGE).succeeded().changed == 0
     assert looking.pids(lab) == pids
     assert "could not be read" not in verify(lab, folder).succeeded().text
+    for master in json.loads((folder / "verify.json").read_text())["masters"]:
+        for component in master["components"]:
+            is_unit = lab.masters[0].path(f"/etc/systemd/system/{component['name']}.service").exists()
+            assert (component["share"] is None) == is_unit, component
     return run
 
 
