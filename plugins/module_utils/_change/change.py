@@ -109,12 +109,13 @@ class Change:
 
     def _undone(self, failure: NotProven) -> NpuopsError:
         problems = self._undo(restarts=True)
+        files = "unit files" if all(edit.unit for edit in self.edits) else "manifests"
         if problems:
-            outcome = f"While restoring the old manifests: {problems}. {_REPAIR}"
+            outcome = f"While restoring the old {files}: {problems}. {_REPAIR}"
         elif len(self.serving) == len(self.edits):
-            outcome = "The old manifests are restored, and serving again. Correct the values and run again."
+            outcome = f"The old {files} are restored, and serving again. Correct the values and run again."
         else:
-            outcome = "The old manifests are restored. What was down before may still be down: see to that first."
+            outcome = f"The old {files} are restored. What was down before may still be down: see to that first."
         log = "\n".join(["\nLast lines of its log:", *failure.log]) if failure.log else ""
         return NpuopsError(f"The change failed: {failure}", outcome + log)
 

@@ -33,7 +33,10 @@ def test_a_change_a_bad_value_and_the_way_back(hosts):
     assert not turn(hosts, {QUOTA: ["8589934592"]}, "20")["changed"]
 
     tuned = files(host)
-    assert "restored, and serving again" in turn(hosts, {"heartbeat-interval": ["900"]}, "20")["msg"]
+    assert (
+        "The old unit files are restored, and serving again"
+        in turn(hosts, {"heartbeat-interval": ["900"]}, "20")["msg"]
+    )
     assert files(host) == tuned
     assert turn(hosts, {QUOTA: []})["changed"]
     assert files(host) == before
