@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ansible.errors import AnsibleActionFail
+from ansible.plugins.action import ActionBase
 
 from ..plugin_utils._ansible.host_python import OLDEST, ModuleAction
 from ..plugin_utils._labels.probe_code import SOURCES
@@ -20,9 +21,9 @@ _OPTIONS = {
 
 class ActionModule(ModuleAction):
     def _execute_module(self, *args: Any, **kwargs: Any) -> Any:
-        options = self.validate_argument_spec(_OPTIONS)[1]
+        options = ActionBase.validate_argument_spec(self, _OPTIONS)[1]
         if options["timeout"] < 1:
             name = "worker_labels_npu_smi_timeout" if options["brief"] else "timeout"
             raise AnsibleActionFail(f"{name} is {options['timeout']}. Give it at least 1 second.")
-        arguments = {"options": options, "sources": SOURCES, "oldest_python": list(OLDEST)}
-        return super()._execute_module(*args, **kwargs, module_args=arguments)
+        kwargs["module_args"] = {"options": options, "sources": SOURCES, "oldest_python": list(OLDEST)}
+        return super()._execute_module(*args, **kwargs)

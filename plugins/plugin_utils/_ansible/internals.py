@@ -16,6 +16,8 @@ from ansible.template import Templar
 from ansible.utils.display import Display
 from ansible.vars.plugins import get_vars_from_path
 
+_LOCAL = ("local", "ansible.builtin.local", "ansible.legacy.local")
+
 
 class VariableSources:
     """Where the action's task gets its variables from, for any host.
@@ -125,7 +127,11 @@ class HostConnection:
     """A connection with become to any host, made as Ansible makes it. Ansible gives an action only its own host's."""
 
     def __init__(self, action: ActionBase, host: str) -> None:
-        task = action._task.copy()
+        task: Any = action._task.copy()
+        if host != (task.delegate_to or action._templar.available_variables["inventory_hostname"]):
+            # The task has the connection of its own host. A local one would take the controller for this host.
+            inherited = action._templar.template(task._parent.connection)
+            task.connection = ansible_context.CLIARGS["connection"] if inherited in _LOCAL else inherited
         task.become, task.delegate_to = True, None
         manager = action._task.get_variable_manager()
         self._variables = manager.get_vars(play=task.get_play(), host=manager._inventory.get_host(host))

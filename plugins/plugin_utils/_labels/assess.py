@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from ...module_utils._npu.products import TABLES
+from .._ansible.internals import within_limit
 from .._inventory.inventory import is_address
-from .._inventory.targets import within_limit
 from .._task.action import HostAction
 from .cluster import Cluster
 from .hosts import read_hosts

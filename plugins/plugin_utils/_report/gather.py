@@ -7,13 +7,13 @@ from typing import Any
 
 from ...module_utils._host.cgroup import Cgroup
 from ...module_utils._host.errors import NpuopsError
+from .._ansible.internals import within_limit
 from .._ansible.settings import plain
 from .._components.deployments import ROLES
 from .._components.table import STATIC_PODS
 from .._definitions.manifest import API_SERVER, Manifest
 from .._definitions.unit import definition
 from .._inventory.inventory import etcd_hosts, masters, some, workers
-from .._inventory.targets import within_limit
 from .._kube.api import Json
 from .._labels.assess import assess
 from .._planning import one_cluster

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from .._ansible.internals import within_limit
 from .._components.table import STATIC_PODS
 from .._inventory.inventory import masters
-from .._inventory.targets import within_limit
 from .._kube.api import Json
 from .._labels.site_values import taint_name, taint_object
 from .._labels.wanted import MASTER_LABELS

@@ -41,3 +41,11 @@ def test_its_key_is_never_on_disk_or_in_the_output(lab, tmp_path, route, ending)
     assert (process.wait() == 0) == (ending is None), output
     assert ("Waiting up to" if ending else "of 4 Nodes") in output, output
     assert not [secret for secret in secrets for text in (output.encode(), *seen) if secret in text]
+
+
+@pytest.mark.parametrize("keywords", [{}, {"connection": "local"}])
+def test_a_play_on_localhost_reads_it_on_the_master(lab, keywords):
+    role = {"ansible.builtin.import_role": {"name": "npuops.cluster.worker_labels", "tasks_from": "label"}}
+    play = {"hosts": "localhost", "gather_facts": False, "ignore_errors": True, "tasks": [role], **keywords}
+    run = lab.ansible.playbook([play], "--check", variables={"worker_labels_detect": False})
+    assert "of 3 Nodes" in run.text or "of 4 Nodes" in run.text
