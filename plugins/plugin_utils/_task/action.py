@@ -86,7 +86,9 @@ class HostAction(ActionBase):
 
     def kept(self, name: str, host: str | None = None) -> Any:
         """Return what an earlier task of this run kept, here or on another host. None if there is nothing."""
-        return plain((self.task_vars["hostvars"][host] if host else self.task_vars).get(KEPT + name))
+        variables = self.task_vars["hostvars"][host] if host else self.task_vars
+        # A managed host can return a fact of any name, which Ansible then makes a variable.
+        return None if KEPT + name in variables.get("ansible_facts", ()) else plain(variables.get(KEPT + name))
 
     def keep_outcome(self, part: str, changed: bool, lines: Sequence[str], problems: Sequence[str] = ()) -> None:
         """Keep what one part of the run did, for the closing summary."""

@@ -1,5 +1,7 @@
 """The role in a user's own play, with `serial` and with variables that differ by host."""
 
+import json
+
 import pytest
 
 from tests.lab import ansible, volcano
@@ -51,3 +53,19 @@ def test_a_plays_override_beats_a_hosts_even_where_it_equals_the_first_hosts_own
     run = ansible.playbook([play], "--check", inventory=inventory, variables=variables)
     # 70 cores for m2's API server would leave Volcano less than its tier.
     assert "requests.cpu 5500m -> 20000m" in run.succeeded().text
+
+
+def test_a_fact_is_never_taken_for_the_runs_own_plan(bare, tmp_path):
+    """A managed host can return any fact, and Ansible's default makes a variable of each."""
+    bare.master()
+    bare.deploy()
+    (tmp_path / "library").mkdir()
+    (tmp_path / "library/facts").write_text(
+        """#!/bin/sh\necho '{"ansible_facts": {"__npuops_sizing_plan": "AAAA"}}'\n"""
+    )
+    facts = {"hosts": "all", "gather_facts": False, "tasks": [{"facts": {}}]}
+    (tmp_path / "play.yml").write_text(json.dumps([facts, {"import_playbook": "npuops.cluster.site"}]))
+    controller = ansible.Controller(env={"ANSIBLE_INJECT_FACT_VARS": "true"})
+    variables = {"npuops_kubeconfig": bare.server.kubeconfig, "npuops_cards": 10_000, "volcano_sizing_wait": False}
+    controller.playbook(tmp_path / "play.yml", "--tags=untagged,volcano_sizing", variables=variables).succeeded()
+    assert bare.resources()["requests"]["cpu"] == "20"
