@@ -44,6 +44,7 @@ attributes:
     support: full
 notes:
   - C(npu-smi) answers root and the members of the driver's group, usually C(HwHiAiUser).
+  - Call it as a task. It needs its action plugin, which C(ansible_facts_modules) does not run.
 """
 
 EXAMPLES = r"""
