@@ -23,6 +23,7 @@ from .process import Process
 
 _LOOKS = 12
 _LOOK_SECONDS = 0.5
+_REPLY_SECONDS = 15  # a busy server is slow to list its goroutines
 _QUESTION = b"debug=1"
 # Every request but a watch or a stream has one goroutine that waits for it at the top of this function.
 _WAITING = re.compile(
@@ -65,7 +66,7 @@ def _lingers(process: Process) -> bool:
 def _begin(
     process: Process, identity: list[str], path: str, kind: str, opened: ExitStack
 ) -> http.client.HTTPConnection:
-    connection = opened.enter_context(closing(connect(readyz_url(process.flags), identity)))
+    connection = opened.enter_context(closing(connect(readyz_url(process.flags), identity, _REPLY_SECONDS)))
     connection.request("POST", path, headers={"Content-Type": kind, "Content-Length": str(len(_QUESTION))})
     return connection
 
@@ -97,6 +98,8 @@ def _stops_listening(process: Process, over: threading.Event, seconds: float) ->
             socket.create_connection((target.hostname, target.port or 0), timeout=_LOOK_SECONDS).close()
         except ConnectionRefusedError:
             return True
+        except (socket.timeout, ConnectionResetError):
+            pass  # it is busy, or is closing its listener just now
         if over.wait(_LOOK_SECONDS):
             break
     return False

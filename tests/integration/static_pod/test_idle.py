@@ -4,12 +4,13 @@ import http.client
 import json
 import signal
 import ssl
+import threading
 import time
 from contextlib import closing, contextmanager
 
 import pytest
 from ansible_collections.npuops.cluster.plugins.module_utils._host import idle
-from ansible_collections.npuops.cluster.plugins.module_utils._host.process import read_process
+from ansible_collections.npuops.cluster.plugins.module_utils._host.process import Process, read_process
 
 from tests.lab.apiserver import ApiServer
 from tests.lab.waiting import wait_for
@@ -56,3 +57,14 @@ def test_it_is_ended_only_after_the_last_write_is_answered(version, status, monk
 
 def test_a_list_that_cannot_be_read_shows_no_request_and_so_proves_nothing():
     assert idle.requests_in_flight('{"kind": "Status", "code": 403}') == 0
+
+
+def test_a_slow_or_reset_connection_does_not_end_the_wait_for_the_listener(monkeypatch):
+    errors = [TimeoutError(), ConnectionResetError(), ConnectionRefusedError()]
+
+    def refuse(*_address, timeout):
+        raise errors.pop(0)
+
+    monkeypatch.setattr(idle.socket, "create_connection", refuse)
+    assert idle._stops_listening(Process(1, 1, ("kube-apiserver",)), threading.Event(), 10)
+    assert not errors
