@@ -39,7 +39,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 probes:
-  description: For each host to read, its C(host) name and the options of M(npuops.cluster.npu_probe).
+  description: For each host to read, its C(host) name and the options of M(npuops.cluster.npu_detect).
   returned: when O(scope=inventory)
   type: list
   elements: dict

@@ -30,7 +30,7 @@ class Host:
     machine_ids: Mapping[str, str] | None = None
     # Whether this run tried to probe it.
     probed: bool = False
-    # The options of npu_probe. None where its hardware is not wanted.
+    # The options of npu_detect. None where its hardware is not wanted.
     probe_options: Mapping[str, Any] | None = None
     # A digest of how a probe reaches it. None where no record is read or written.
     route: str | None = None
