@@ -154,6 +154,7 @@ class Guest:
         (root / "etc/ssh/ssh_host_ed25519_key").chmod(0o600)
         for name in ("dev", "proc", "sys", "run", "tmp", "var/log", "var/tmp", "usr/local/bin", "etc/tmpfiles.d"):
             (root / name).mkdir(parents=True, exist_ok=True)
+        (root / "var/run").rmdir()  # the script of base-files makes it a link
         (root / "var/run").symlink_to("/run")
         programs = [downloads.kubernetes(self._spec.version) / name for name in ("kubeadm", "kubelet", "kubectl")]
         for program in (*programs, downloads.etcd(self._spec.etcd_version) / "etcd"):
