@@ -23,6 +23,7 @@ UNAVOIDABLE = (
     "leader changed",
     # A stopping etcd drops the requests that it holds, and here every API server uses every member.
     "missing HTTP content-type",
+    "server closed the stream without sending trailers",
     # A connection can reach a starting API server in the millisecond after it begins to listen.
     "Error 403",
 )
@@ -136,7 +137,8 @@ def test_kubekey_behind_a_slow_haproxy(tmp_path):
             # The lab's inventory shortens the pause. This is its default.
             run = tune(lab, tmp_path, npuops_settle_seconds=60)
         assert set().union(*(names - serving for _believed, serving in samples)) == names
-        assert min(len(believed & serving) for believed, serving in samples) == 2
+        short = [(number, *sample) for number, sample in enumerate(samples) if len(sample[0] & sample[1]) < 2]
+        assert not short, f"of {len(samples)} samples"
         kept = advice(run, "Merge this into its configuration file:")["spec"]
         assert kept["etcd"] == {"quotaBackendBytes": QUOTA, "autoCompactionRetention": 8}
         assert "kube-api-qps=500" in kept["kubernetes"]["schedulerArgs"]
