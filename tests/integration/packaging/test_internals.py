@@ -10,6 +10,8 @@ import pytest
 from tests.lab import ansible
 
 ACTION = """
+import json
+
 from ansible.plugins.action import ActionBase
 from ansible_collections.npuops.cluster.plugins.plugin_utils._ansible.internals import *
 
@@ -33,7 +35,7 @@ class ActionModule(ActionBase):
             "ssh": [word.decode() for word in HostConnection(self, "far").ssh_command("true")],
         }
         with open(self._task.args["dest"], "w") as file:
-            __import__("json").dump(seen, file)
+            json.dump(seen, file)
         return {}
 """
 LOCAL = {"ansible_connection": "local", "ansible_python_interpreter": sys.executable, "ansible_become": False}
