@@ -47,8 +47,8 @@ test: lint test-packages ## lint, types, unit and integration tests, and the mol
 
 # Its clusters run alone: they count failed requests and health checks, which a starved machine fails by itself.
 test-full: test ## also every Kubernetes version, three masters, failures and sanity
-	$(PYTEST) tests/full -m "not cluster"
-	$(PYTEST) tests/full -m cluster
+	$(PYTEST) --timeout=3600 tests/full -m "not cluster"
+	$(PYTEST) --timeout=3600 tests/full -m cluster
 
 bench: test-packages .venv/installed ## time everything beside its peers; BENCHMARKS=labels picks one
 	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(ROOT) $(BIN)/python -m tests.benchmarks.$$name; done

@@ -98,7 +98,12 @@ class Controller:
     def run(self, program: str, *arguments: str, **env: str) -> Run:
         """Run one of ansible-core's programs."""
         process = self.start(program, *arguments, **env)
-        output = process.communicate()[0]
+        try:
+            output = process.communicate()[0]
+        except BaseException:
+            # The test's time is over, or the user has pressed Ctrl-C. The run must not reach the next test's cluster.
+            process.terminate()
+            raise
         # pytest shows this when a test fails.
         print(output)
         return Run(process.returncode, output)

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import signal
+import time
 from contextlib import nullcontext
 
 import pytest
@@ -36,6 +37,8 @@ def test_its_key_is_never_on_disk_or_in_the_output(lab, tmp_path, route, ending)
             output += line
             if line.startswith("Waiting up to"):
                 look_on_disk()
+                # A worker that is interrupted while it prints dies with the lock of Ansible's queue, and Ansible hangs.
+                time.sleep(1)
                 os.killpg(process.pid, ending)
     look_on_disk()
     assert (process.wait() == 0) == (ending is None), output
