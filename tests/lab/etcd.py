@@ -19,7 +19,7 @@ import urllib.error
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import count, pairwise
+from itertools import accumulate, count
 from pathlib import Path
 from typing import Any
 
@@ -173,7 +173,13 @@ class Member:
     @property
     def defrags(self) -> int:
         """How many it has begun, by its own log."""
-        return self.log.read_text().count('"msg":"defragmenting"')
+        return len(self.roles_at_defrags)
+
+    @property
+    def roles_at_defrags(self) -> list[str]:
+        """Whether it was "leader" or "follower" when it began each defragmentation, by its own log."""
+        parts = self.log.read_text().split('"msg":"defragmenting"')[:-1]
+        return [re.findall(r"became (\S+) at term", before)[-1] for before in accumulate(parts)]
 
 
 class Etcd:
@@ -349,22 +355,14 @@ class Writers:
         self._threads = [threading.Thread(target=self._write, args=(member,)) for member in members]
 
     def __enter__(self) -> Writers:
-        self._began = time.monotonic()
         for thread in self._threads:
             thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._ended = time.monotonic()
         self._stop.set()
         for thread in self._threads:
             thread.join()
-
-    @property
-    def longest_silence(self) -> float:
-        """The longest time in which no member acknowledged a write."""
-        times = sorted([self._began, *self.acknowledged.values(), self._ended])
-        return max(later - earlier for earlier, later in pairwise(times))
 
     def _write(self, member: Member) -> None:
         for number in count():

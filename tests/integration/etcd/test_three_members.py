@@ -54,7 +54,8 @@ def test_shrinks_every_member_under_load_and_loses_no_write(version):
         assert etcd.leader is not leader
         assert result["pause_seconds"] >= 0.6
         assert len(writers.acknowledged) > 20
-        assert writers.longest_silence < 1
+        # A leader that defragments stops the writes of the whole cluster.
+        assert [member.roles_at_defrags for member in etcd.members] == [["follower"]] * 3
         for member, reported in zip(etcd.members, result["members"], strict=True):
             assert reported["size_before"] > 20 * MIB > 8 * MIB > reported["size_after"]
             assert member.store.size < 8 * MIB
