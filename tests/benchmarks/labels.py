@@ -24,7 +24,7 @@ LABELS = worker(PRODUCT)
 REPEATS = 3
 # A peer that needs longer is stopped, since it can no longer be the best.
 PATIENCE = 30
-PEER_PACKAGES = ("ansible==12.2.0", f"ansible-core=={version('ansible-core')}", "kubernetes==34.1.0")
+PEER_PACKAGES = ("ansible==15.1.0", f"ansible-core=={version('ansible-core')}", "kubernetes==37.0.3")
 
 
 class Fleet:
