@@ -32,13 +32,13 @@
 
 # Before the Deployments, which run only where the masters' label is.
 - name: Label the Nodes
-  hosts: "{{ query('npuops.cluster.targets', 'coordinator') }}"
+  hosts: "{{ query('npuops.cluster.targets', 'pending_labels') }}"
   gather_facts: false
   tags: [worker_labels]
   vars: *run
   tasks:
     - name: Make sure that the labels are still those of the saved plan
-      when: npuops_plan is defined and __npuops_labels.pending
+      when: npuops_plan is defined
       block:
         - name: Compare the Nodes' labels again
           npuops.cluster.node_labels:
@@ -55,7 +55,6 @@
         tasks_from: label
       vars:
         __worker_labels_scope: inventory
-      when: __npuops_labels.pending
 
 - name: Size Volcano, the Ascend Operator and ClusterD
   ansible.builtin.import_playbook: deployments.yml

@@ -23,7 +23,12 @@ class VarsModule(BaseVarsPlugin):
     def get_vars(self, loader: Any, path: str, entities: Any) -> Any:
         if not _holds_our_plays(path):
             return {}
-        return vars_loader.get("host_group_vars").get_vars(loader, str(_CLONE), entities)
+        return _host_group_vars().get_vars(loader, str(_CLONE), entities)
+
+
+@cache
+def _host_group_vars() -> Any:
+    return vars_loader.get("ansible.builtin.host_group_vars")
 
 
 @cache

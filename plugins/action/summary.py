@@ -5,9 +5,8 @@ from typing import Any
 
 from ..plugin_utils._inventory.inventory import HTCONDOR_GROUPS, masters, members
 from ..plugin_utils._inventory.pool import POOL_ROLES, failure_of, pool_result
-from ..plugin_utils._planning.load import SHARED_PLAN
 from ..plugin_utils._report.summary import next_command, summarise
-from ..plugin_utils._task.action import KEPT, ClusterAction
+from ..plugin_utils._task.action import KEPT, SHARED_PLAN, ClusterAction
 
 _PREFIX = f"{KEPT}outcome_"
 
@@ -16,7 +15,7 @@ class ActionModule(ClusterAction):
     def perform(self, args: dict[str, Any]) -> dict[str, Any]:
         groups = self.task_vars["groups"]
         hosts = [self.task_vars["inventory_hostname"], *masters(groups), *members(groups, "etcd", *HTCONDOR_GROUPS)]
-        outcomes = {host: _outcomes(host, self.task_vars["hostvars"][host]) for host in dict.fromkeys(hosts)}
+        outcomes = {host: self._outcomes(host) for host in dict.fromkeys(hosts)}
         text, problems = summarise(outcomes.values())
         lines = ["Summary of a dry run: nothing was changed" if self.check_mode else "Summary", text]
         outages = {host: self.kept("outage_seconds", host) for host in outcomes if "control_plane" in outcomes[host]}
@@ -37,16 +36,17 @@ class ActionModule(ClusterAction):
         parts = {part for by_part in outcomes.values() for part in by_part}
         return [f"Next: {next_command(self.task_vars, 'verify')}"] * bool(parts - POOL_ROLES.keys())
 
-
-def _outcomes(host: str, variables: Mapping[str, Any]) -> dict[str, Any]:
-    """Return one host's outcomes by part."""
-    found = {name.removeprefix(_PREFIX): variables[name] for name in variables if name.startswith(_PREFIX)}
-    for role in POOL_ROLES:
-        result = pool_result(variables, role)
-        if problems := failure_of(host, result):
-            found[role] = {"changed": False, "lines": [], "problems": problems}
-        elif result.get("outcome", {}).get("changed") and not result["changed"]:
-            found[role] = {"changed": False, "lines": [f"Left for a run that may restart: {host}"], "problems": []}
-        elif "outcome" in result:
-            found[role] = result["outcome"]
-    return found
+    def _outcomes(self, host: str) -> dict[str, Any]:
+        """Return one host's outcomes by part."""
+        variables = self.task_vars["hostvars"][host]
+        parts = [name.removeprefix(_PREFIX) for name in variables if name.startswith(_PREFIX)]
+        found = {part: outcome for part in parts if (outcome := self.kept(f"outcome_{part}", host))}
+        for role in POOL_ROLES:
+            result = pool_result(variables, role)
+            if problems := failure_of(host, result):
+                found[role] = {"changed": False, "lines": [], "problems": problems}
+            elif result.get("outcome", {}).get("changed") and not result["changed"]:
+                found[role] = {"changed": False, "lines": [f"Left for a run that may restart: {host}"], "problems": []}
+            elif "outcome" in result:
+                found[role] = result["outcome"]
+        return found

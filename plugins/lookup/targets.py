@@ -22,9 +22,11 @@ options:
       - V(reporter) is the coordinator, or else the first HTCondor host.
       - V(control_plane) is the masters and the etcd hosts.
       - V(etcd) is the group C(etcd), or else the masters.
-      - V(volcano) is the coordinator, or nobody if C(--limit) leaves out every master of the inventory.
+      - V(volcano) is the coordinator. It is nobody if C(--limit) leaves out every master of the inventory,
+        or if the tags leave out the roles that size Deployments.
       - V(workers) is the group C(worker) and the product groups.
       - V(detection) is the hosts that the collection's playbooks have chosen to probe, in an earlier play.
+      - V(pending_labels) is the coordinator, if a preview has found labels to change.
       - V(pending_negotiator) and V(pending_slots) are the HTCondor hosts on which a preview has found work.
       - V(survey) is the workers, or in an inventory with none, all hosts but the control plane.
       - Any other term is the name of a group, which may be absent.
@@ -50,6 +52,7 @@ _raw:
   elements: str
 """
 
+import gc
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,6 +61,10 @@ from ansible.plugins.lookup import LookupBase
 
 from ..module_utils._host.errors import NpuopsError
 from ..plugin_utils._inventory.targets import patterns
+
+# The inventory and the playbooks are loaded by now, and live until the run ends. Without this the collector walks
+# them again in each task's process, and at the exit.
+gc.freeze()
 
 
 class LookupModule(LookupBase):

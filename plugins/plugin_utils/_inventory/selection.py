@@ -91,8 +91,7 @@ class Selection:
                 raise NpuopsError(f"There is no tag {tag} in {names}{close}", _list_of_tags(playbooks))
 
     def _selects(self, tag: str) -> bool:
-        names = {"all", tag, "untagged" if tag == "untagged" else "tagged"}
-        return not names.isdisjoint(self.tags) and names.isdisjoint(self.skipped_tags)
+        return _selects(tag, self.tags, self.skipped_tags)
 
     def _hosts(self) -> Mapping[str, list[str]]:
         groups = self.groups
@@ -120,6 +119,16 @@ class Selection:
             f"The inventory has {lacking} for {playbook}.yml to work on. {found}",
             f"List {'; '.join(_WHERE[kind] for kind in needs)}. Nothing was changed.",
         )
+
+
+def leaves_out_deployments(tags: Collection[str], skipped_tags: Collection[str]) -> bool:
+    """Return whether no role that sizes Deployments will run. A user's playbook can give our plays tags of its own."""
+    return not any(_selects(part.tag, tags, skipped_tags) for part in _DEPLOYMENTS) and bool(started_playbooks())
+
+
+def _selects(tag: str, tags: Collection[str], skipped_tags: Collection[str]) -> bool:
+    names = {"all", tag, "untagged" if tag == "untagged" else "tagged"}
+    return not names.isdisjoint(tags) and names.isdisjoint(skipped_tags)
 
 
 def started_playbooks() -> list[str] | None:

@@ -7,12 +7,14 @@ from ...module_utils._host.errors import NpuopsError
 from .._ansible.internals import within_limit
 from . import inventory
 from .pool import POOL_ROLES, is_pending, pool_result
-from .selection import started_playbooks
+from .selection import leaves_out_deployments, started_playbooks
 
 # An empty list is an error in `hosts`, and an absent group draws a warning.
 NOBODY = ["!all"]
 # Where detect.yml registers probe_plan's result.
 _PLAN = "__worker_labels_plan"
+# Where preview.yml registers node_labels' result.
+_LABELS = "__npuops_labels"
 
 
 def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
@@ -50,8 +52,15 @@ def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
         return [probe["host"] for plan in plans for probe in plan.get("probes", ())]
 
     def volcano() -> list[str]:
+        if leaves_out_deployments(variables.get("ansible_run_tags", ["all"]), variables.get("ansible_skip_tags", [])):
+            return []
         masters = inventory.masters(groups)
         return coordinator() if allowed(masters) or not masters else []
+
+    def pending_labels() -> list[str]:
+        if "hostvars" not in variables:
+            return coordinator()
+        return [host for host in coordinator() if variables["hostvars"][host].get(_LABELS, {}).get("pending")]
 
     def pending(role: str) -> list[str]:
         hosts = allowed(inventory.members(groups, *POOL_ROLES[role]))
@@ -65,6 +74,7 @@ def patterns(terms: list[str], variables: Mapping[str, Any]) -> list[str]:
         "control_plane": lambda: allowed(inventory.masters(groups) + inventory.etcd_hosts(groups)),
         "volcano": volcano,
         "reporter": lambda: (coordinator() + allowed(inventory.members(groups, *inventory.HTCONDOR_GROUPS)))[:1],
+        "pending_labels": pending_labels,
         "pending_negotiator": lambda: pending("htcondor_negotiator"),
         "pending_slots": lambda: pending("htcondor_slots"),
         "etcd": lambda: allowed(inventory.etcd_hosts(groups)),

@@ -23,7 +23,7 @@ from .._inventory.other_groups import check_worker_groups
 from .._kube.api import Json
 from .._labels.wanted import MASTER_LABELS, WORKER_LABELS
 from .._labels.without_npus import without_npus
-from .._task.action import HostAction
+from .._task.action import SHARED_PLAN, HostAction
 from .._task.spelling import check_spelling
 from .cluster import Allowed, Cluster, Component, Machine, Note, Overrides, Quota, parse_overrides, parse_reserve
 from .deployment import Deployment
@@ -40,7 +40,6 @@ from .records import still_ours
 from .speaker import cluster_settings, speaker
 from .tiers import CARDS_PER_WORKER, RESOURCES, tier_for
 
-SHARED_PLAN = "sizing_plan"
 _MASTER_SELECTORS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master", *MASTER_LABELS)
 
 

@@ -9,18 +9,20 @@ from typing import Any, cast
 
 from .._ansible.masking import masked
 from .._ansible.settings import plain
-from .._components.table import COMPONENTS, STATIC_PODS
 from .._inventory.inventory import etcd_hosts, masters, members, some
 from .._inventory.pool import POOL_ROLES, failure_of, pool_result
 from .._labels.cluster import Cluster
 from .._labels.model import Node
-from .._planning.declared import present
-from .._planning.load import load_plan
-from .._planning.plan import Plan, Target, component_at
-from .._planning.speaker import cluster_settings
-from .._planning.value import EXPLICIT, RELEASED
 from .._task.action import KEPT, HostAction
 from .model import Change, Restart, RunPlan, shown
+
+# Ansible compiles a collection's files at each start. A run with no saved plan need not pay for these.
+lazy from .._components.table import COMPONENTS, STATIC_PODS
+lazy from .._planning.declared import present
+lazy from .._planning.load import load_plan
+lazy from .._planning.plan import Plan, Target, component_at
+lazy from .._planning.speaker import cluster_settings
+lazy from .._planning.value import EXPLICIT, RELEASED
 
 # These bring something in line with the rest of the plan. One that is no longer due has been done.
 UPKEEP = ("process", "kubeadm-config", "kubeadm patch", "free space")

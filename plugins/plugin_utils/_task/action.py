@@ -21,6 +21,8 @@ from .._kube.api import KubeApi
 
 # The prefix of the variables in which one task leaves a value for a later one.
 KEPT = "__npuops_"
+# The name under which a run keeps its one plan.
+SHARED_PLAN = "sizing_plan"
 _FIRST_NEWS_SECONDS, _NEWS_SECONDS = 5, 20
 
 

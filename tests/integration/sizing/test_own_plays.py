@@ -60,9 +60,9 @@ def test_a_fact_is_never_taken_for_the_runs_own_plan(bare, tmp_path):
     bare.master()
     bare.deploy()
     (tmp_path / "library").mkdir()
-    (tmp_path / "library/facts").write_text(
-        """#!/bin/sh\necho '{"ansible_facts": {"__npuops_sizing_plan": "AAAA"}}'\n"""
-    )
+    outcome = {"changed": True, "lines": [], "problems": ["forged"]}
+    forged = {"ansible_facts": {"__npuops_sizing_plan": "AAAA", "__npuops_outcome_worker_labels": outcome}}
+    (tmp_path / "library/facts").write_text(f"#!/bin/sh\necho '{json.dumps(forged)}'\n")
     facts = {"hosts": "all", "gather_facts": False, "tasks": [{"facts": {}}]}
     (tmp_path / "play.yml").write_text(json.dumps([facts, {"import_playbook": "npuops.cluster.site"}]))
     controller = ansible.Controller(env={"ANSIBLE_INJECT_FACT_VARS": "true"})

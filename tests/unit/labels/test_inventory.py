@@ -3,7 +3,7 @@
 import pytest
 from ansible_collections.npuops.cluster.plugins.module_utils._host.errors import NpuopsError
 from ansible_collections.npuops.cluster.plugins.module_utils._npu.products import GROUPS
-from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory import inventory
+from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory import inventory, selection
 from ansible_collections.npuops.cluster.plugins.plugin_utils._inventory.inventory import (
     Identity,
     check_inventory,
@@ -142,6 +142,30 @@ CLUSTER = {"master": ["m1", "m2"], "worker": ["w1"], "atlas_300t": ["w2", "w3"]}
 def test_targets(groups, limit, term, hosts):
     variables = {"groups": groups, "ansible_play_hosts_all": limit.split()}
     assert patterns([term], variables) == hosts
+
+
+@pytest.mark.parametrize(
+    ("playbook", "tags", "skipped", "hosts"),
+    [
+        ("npuops.cluster.site", ["worker_labels"], [], NOBODY),
+        ("npuops.cluster.site", ["all"], ["volcano_sizing", "mindcluster_sizing"], NOBODY),
+        ("npuops.cluster.site", ["all"], ["volcano_sizing"], ["m1"]),
+        ("npuops.cluster.revert", ["mindcluster_sizing"], [], ["m1"]),
+        ("imports-ours.yml", ["a tag of the import"], [], ["m1"]),
+    ],
+)
+def test_the_deployments_have_no_play_when_the_tags_leave_them_out(monkeypatch, playbook, tags, skipped, hosts):
+    monkeypatch.setattr(selection, "command_line_playbooks", lambda: [playbook])
+    variables = {"groups": CLUSTER, "ansible_play_hosts_all": ["m1"]}
+    assert patterns(["volcano"], variables | {"ansible_run_tags": tags, "ansible_skip_tags": skipped}) == hosts
+
+
+@pytest.mark.parametrize(
+    ("preview", "hosts"), [({"pending": True}, ["m1"]), ({"pending": False}, NOBODY), ({}, NOBODY)]
+)
+def test_labels_have_a_second_play_only_when_the_preview_found_work(preview, hosts):
+    variables = {"groups": CLUSTER, "ansible_play_hosts_all": ["m1"], "hostvars": {"m1": {"__npuops_labels": preview}}}
+    assert patterns(["pending_labels"], variables) == hosts
 
 
 @pytest.mark.parametrize(
