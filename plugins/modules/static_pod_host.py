@@ -73,6 +73,7 @@ def run(operation: str, request: dict[str, Any], check_mode: bool) -> dict[str, 
         return read_host(manifest_dir, store, request["names"], request["wait"], request.get("patches", ()))
     edits = [Edit.from_json(edit) for edit in request.pop("edits", ())]
     request.pop("by_role", None)  # each edit says so
+    request.pop("is_checked", None)  # for the controller alone
     turn = Turn(manifest_dir, store, edits, request.pop("peers", None), **request)
     if operation == "change":
         turn.wait_for_other_runs()

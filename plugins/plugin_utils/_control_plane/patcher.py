@@ -50,6 +50,8 @@ class Options:
     after_repairs: bool = False
     before_quorum: bool = False
     by_role: bool = False
+    # An earlier task of this run has made the host's checks. A real change makes them again, and a dry run does not.
+    is_checked: bool = False
 
 
 def component_manifests(manifest_dir: str, state: Mapping[str, Any]) -> dict[str, Manifest]:
@@ -137,6 +139,10 @@ class HostPods:
             surroundings.check_no_twin(before, state["pod_files"])
         suffix = (state.get("kubelet") or {}).get("pod_suffix", "")
         edits = [make_edit(*pair, requests.get(pair[0].path, Request({}, {})), suffix) for pair in changes]
+        diff = [manifest_diff(old, new) for old, new in changes if old.text != new.text and self._action.diff_mode]
+        outcome = {"changed": True, "restarted": [edit.component for edit in edits] if wait else [], "diff": diff}
+        if self._action.check_mode and self._options.is_checked:
+            return outcome
         peers = self._check_surroundings(changes, state, reverting, known_peers) if wait else []
         stops_etcd = any(edit.component == ETCD for edit in edits)
         result = self._call(
@@ -149,9 +155,7 @@ class HostPods:
             peers=peers,
             snapshot_dir=self._options.snapshot_dir if stops_etcd else None,
         )
-        diff = [manifest_diff(old, new) for old, new in changes if old.text != new.text]
-        restarted = [edit.component for edit in edits] if wait else []
-        return {**result, "changed": True, "restarted": restarted, "diff": diff if self._action.diff_mode else []}
+        return {**result, **outcome}
 
     def _dependent(self, changes: Changes, state: dict[str, Any]) -> Changes:
         """Return the API server if its only etcd is about to restart. Its clients would hang, so it restarts too."""

@@ -46,8 +46,8 @@ class Schedule:
             step["rolling"]["after_repairs"] = any(repairs[:position])
         return {
             "checks": early + late,
-            "turns": [step for step in early if step["host"] in self.batch],
-            "late_turns": late if self.is_last else [],
+            "turns": [_checked(step) for step in early if step["host"] in self.batch],
+            "late_turns": [_checked(step) for step in late if self.is_last],
         }
 
     def addressed(self, host: Host) -> Json:
@@ -85,3 +85,7 @@ class Schedule:
         others = [other for other in self.hosts if other is not host and API_SERVER in other.pods]
         urls = [readyz_url(other.manifest(API_SERVER).flags, other.name) for other in others]
         return urls or ([] if host.etcd.get("members") == 1 else None)
+
+
+def _checked(step: Json) -> Json:
+    return {**step, "rolling": {**step["rolling"], "is_checked": True}}
