@@ -22,6 +22,8 @@ from tests.lab.cluster import Lab
 from tests.lab.spec import MIXED, Spec, masters
 
 WORKERS = [f"npu{number:04}" for number in range(1250)]
+# A kubelet that loses its API server twice within this time waits up to a minute before it watches pods again.
+KUBELET_FORGETS_SECONDS = 120
 PATCH = {"path": "/etc/kubernetes/manifests/kube-apiserver.yaml", "flags": {"event-ttl": "2h"}}
 
 
@@ -50,9 +52,12 @@ def playbooks(title: str, controller: Controller, variables: dict[str, Any], *ex
             twice=False,
         )
         row("site.yml", partial(play, "site.yml"))
+        tuned = time.monotonic()
         row("plan.yml, with nothing to do", partial(play, f"plan.yml -e npuops_plan={scratch}/plan.json"))
-        for command in ("verify.yml", "maintain_etcd.yml", *extra, "revert.yml"):
+        for command in ("verify.yml", "maintain_etcd.yml", *extra):
             row(command, partial(play, command))
+        time.sleep(max(0, tuned + KUBELET_FORGETS_SECONDS - time.monotonic()))
+        row("revert.yml", partial(play, "revert.yml"))
 
 
 def small() -> None:
