@@ -1,28 +1,13 @@
 ---
-- name: Make the directory for kubeadm's patches
-  become: true
-  ansible.builtin.file:
-    path: "{{ __control_plane_plan.kubeadm.write[inventory_hostname] | first | dirname }}"
-    state: directory
-    mode: go-w
-  when: __control_plane_plan.kubeadm.write.get(inventory_hostname, {}) != {}
-
 - name: Keep the requests in patches for kubeadm
   become: true
-  ansible.builtin.copy:
-    dest: "{{ item.key }}"
-    content: "{{ item.value }}"
-    mode: "0600"
-  loop: "{{ __control_plane_plan.kubeadm.write.get(inventory_hostname, {}) | dict2items }}"
-  loop_control:
-    label: "{{ item.key }}"
-
-- name: Remove our patches for kubeadm
-  become: true
-  ansible.builtin.file:
-    path: "{{ item }}"
-    state: absent
-  loop: "{{ __control_plane_plan.kubeadm.remove.get(inventory_hostname, []) }}"
+  vars:
+    __control_plane_written: "{{ __control_plane_plan.kubeadm.write.get(inventory_hostname, {}) }}"
+    __control_plane_removed: "{{ __control_plane_plan.kubeadm.remove.get(inventory_hostname, []) }}"
+  npuops.cluster.kubeadm_patches:
+    write: "{{ __control_plane_written }}"
+    remove: "{{ __control_plane_removed }}"
+  when: __control_plane_written != {} or __control_plane_removed != []
 
 - name: Keep the flags in kubeadm's configuration
   npuops.cluster.kubeadm_flags:
