@@ -23,7 +23,8 @@ class ActionModule(ModuleAction):
     def _execute_module(self, *args: Any, **kwargs: Any) -> Any:
         options = ActionBase.validate_argument_spec(self, _OPTIONS)[1]
         if options["timeout"] < 1:
-            name = "worker_labels_npu_smi_timeout" if options["brief"] else "timeout"
+            is_by_role = kwargs["task_vars"].get("ansible_role_name") == "npuops.cluster.worker_labels"
+            name = "worker_labels_npu_smi_timeout" if is_by_role else "timeout"
             raise AnsibleActionFail(f"{name} is {options['timeout']}. Give it at least 1 second.")
         kwargs["module_args"] = {"options": options, "sources": SOURCES, "oldest_python": list(OLDEST)}
         return super()._execute_module(*args, **kwargs)

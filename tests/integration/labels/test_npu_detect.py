@@ -69,11 +69,21 @@ def test_an_old_python_is_named():
     assert f"localhost: Its {old} is Python {node.TOO_OLD}, which is too old" in result["msg"]
 
 
-@pytest.mark.parametrize(("options", "cause"), [({"timeout": 0}, "timeout is 0"), ({"sysfs": "/"}, "sysfs")])
+@pytest.mark.parametrize(
+    ("options", "cause"), [({"timeout": 0, "brief": True}, "timeout is 0"), ({"sysfs": "/"}, "sysfs")]
+)
 def test_a_bad_option_is_refused(options, cause):
     result = ansible.module("npu_detect", options)
     assert result["failed"]
     assert cause in result["msg"]
+    assert "worker_labels" not in result["msg"]
+
+
+def test_the_roles_timeout_is_named_as_its_variable():
+    role = {"import_role": {"name": "npuops.cluster.worker_labels", "tasks_from": "detect"}}
+    variables = {"worker_labels_npu_smi_timeout": 0, "ansible_become": False}
+    run = ansible.playbook([{"hosts": "all", "gather_facts": False, "tasks": [role]}], variables=variables)
+    assert "worker_labels_npu_smi_timeout is 0" in run.text
 
 
 def test_it_runs_in_the_background(tmp_path):
