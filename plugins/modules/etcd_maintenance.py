@@ -181,6 +181,7 @@ snapshot:
     size: {description: Its size., type: int}
     sha256: {description: "The database's digest, which is also the file's last 32 bytes.", type: str}
     seconds: {description: How long it took., type: float}
+    through: {description: 'How it came: C(etcdctl), which is the member''s own, or C(gateway).', type: str}
     pruned: {description: The older snapshots that were removed., type: list, elements: str}
 compacted_to:
   description: The revision that the history was compacted to, or null.

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import os
-import subprocess
-import time
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,13 +11,10 @@ from typing import Any
 from .._host.errors import NpuopsError
 from .._host.process import find_processes
 from . import settings
-from .cluster import Cluster, connect
-from .disk import read_disk
+from .cluster import connect
 from .keys import fingerprints, key_files, read_key
 from .local import host_path, local_members, manifest_text
-from .snapshot import SILENCE_TIMEOUT, check_room, choose_source, save_snapshot
-from .survey import Member
-from .tools import Tool, directory_of, open_tool
+from .snapshot import check_room, choose_source, save_snapshot
 
 API_SERVER, CONTROLLER_MANAGER = "kube-apiserver", "kube-controller-manager"
 
@@ -66,17 +60,11 @@ def take_snapshot(access: Mapping[str, Any], path: str, check_mode: bool) -> dic
     source = choose_source(cluster, survey)
     directory = os.path.dirname(path)
     try:
-        reserve = check_room(cluster, survey, directory)
+        check_room(cluster, survey, directory)
     except NpuopsError as error:
         raise NpuopsError(error.cause, "Free some space there, or set ansible_remote_tmp to another disk.") from None
-    here = (local.process for local in cluster.on_this_host if set(local.client_urls) & set(source.client_urls))
     if not check_mode:
-        with open_tool(next(map(directory_of, filter(None, here)), ""), "etcdctl") as tool:
-            # The gateway is three times slower, since it sends the file as base64 in JSON.
-            if tool:
-                _save(tool, cluster, source, path, reserve)
-            else:
-                os.rename(save_snapshot(cluster, survey, directory).path, path)
+        os.rename(save_snapshot(cluster, survey, directory).path, path)
         os.chown(path, os.stat(directory).st_uid, -1)
     return {
         "cluster_id": f"{survey.cluster_id:x}",
@@ -85,29 +73,3 @@ def take_snapshot(access: Mapping[str, Any], path: str, check_mode: bool) -> dic
         "source": source.name,
         "size": source.size,
     }
-
-
-def _save(tool: Tool, cluster: Cluster, source: Member, path: str, reserve: int) -> None:
-    files = (cluster.access.ca_cert, cluster.access.client_cert, cluster.access.client_key)
-    tls = [f"--{flag}={file}" for flag, file in zip(("cacert", "cert", "key"), files) if file]
-    # Not the gateway's address, which may be a port that takes no gRPC.
-    url = source.url if source.url in source.client_urls else source.client_urls[0]
-    size, grew = 0, time.monotonic()
-    with tool.start(
-        f"--endpoints={url}", *(tls if url.startswith("https:") else ()), "snapshot", "save", path
-    ) as saving:
-        try:
-            while time.monotonic() - grew < SILENCE_TIMEOUT:
-                with suppress(subprocess.TimeoutExpired):
-                    tool.finish(saving, 0.1)
-                    return
-                with suppress(FileNotFoundError), open(f"{path}.part", "rb") as part:
-                    # So that etcd's own syncs never queue behind gigabytes of ours.
-                    os.fdatasync(part.fileno())
-                    if part.seek(0, os.SEEK_END) > size:
-                        size, grew = part.tell(), time.monotonic()
-                if read_disk(path).free < reserve:
-                    raise NpuopsError(f"The disk of {path} was filling up", "Free some space there, and run again.")
-        finally:
-            saving.kill()
-    raise NpuopsError(f"{source.name} sent nothing for {SILENCE_TIMEOUT:g} s", "Read its log, and run again.")

@@ -8,7 +8,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from pathlib import Path
@@ -19,6 +19,7 @@ from .._host.files import locked, remove, rename
 from .._host.text import human_bytes
 from .cluster import Cluster, catch_up
 from .disk import WAL_ROOM, data_disk, read_disk
+from .etcdctl import SILENCE_TIMEOUT, UNFINISHED, own_etcdctl, save_into
 from .lock import PATIENCE
 from .retention import KEEP, TUNING, snapshot_name, surplus
 from .survey import Member, Survey
@@ -27,7 +28,6 @@ SNAPSHOT_DIR = "/var/lib/npuops/snapshots"
 
 _DIGEST_BYTES = 32
 _PARTIAL = ".npuops-etcd-partial-"
-SILENCE_TIMEOUT = 60.0
 # Flushed this often, so that etcd's own syncs never queue behind gigabytes of ours.
 _FLUSH_BYTES = 16 << 20
 
@@ -39,6 +39,7 @@ class Snapshot:
     sha256: str  # of the database, as it stands in the file's last 32 bytes
     seconds: float
     pruned: tuple[str, ...]
+    through: str  # "etcdctl" or "gateway"
 
 
 def check_room(cluster: Cluster, survey: Survey, directory: str, etcd_needs: int = WAL_ROOM) -> int:
@@ -78,16 +79,11 @@ def save_snapshot(
             for leftover in Path(directory).glob(_PARTIAL + "*"):  # of a run that was killed
                 leftover.unlink()
             reserve = check_room(cluster, survey, directory, etcd_needs)
-            with _partial_file(directory) as (file, partial), cluster.gateway(source.url) as gateway:
-                if source.healthy:
+            if source.healthy:
+                with cluster.gateway(source.url) as gateway:
                     catch_up(gateway)
-                messages = gateway.stream("maintenance/snapshot", SILENCE_TIMEOUT)
-                blobs = (binascii.a2b_base64(message.get("blob", "")) for message in messages)
-                digest = copy_verified(blobs, _writer(file, directory, reserve))
-                file.flush()
-                os.fsync(file.fileno())
-                path = Path(directory, snapshot_name(survey.cluster_id, datetime.now(timezone.utc), purpose))
-                rename(partial, path)
+            path = Path(directory, snapshot_name(survey.cluster_id, datetime.now(timezone.utc), purpose))
+            through, digest = _fetch(cluster, source, path, reserve)
             pruned = _prune(path, keep)
     except NpuopsError as error:
         raise NpuopsError(f"The snapshot of {source.name} failed. {error.cause}", error.next_step) from error
@@ -96,7 +92,29 @@ def save_snapshot(
             f"Cannot store a snapshot in {directory}: {error}",
             "Run as root (become: true), or name another snapshot directory.",
         ) from error
-    return Snapshot(str(path), path.stat().st_size, digest, time.monotonic() - began, pruned)
+    return Snapshot(str(path), path.stat().st_size, digest, time.monotonic() - began, pruned, through)
+
+
+def _fetch(cluster: Cluster, source: Member, path: Path, reserve: int) -> tuple[str, str]:
+    """Store a verified snapshot at `path`. Return the way that it came, and its digest."""
+    directory = str(path.parent)
+    # A container's etcdctl may not run on the host. A fault of the member or the disk shows again below.
+    with suppress(NpuopsError, OSError), own_etcdctl(cluster, source) as tool:
+        if tool:
+            with _partial_file(directory) as (file, partial):
+                with closing(save_into(tool, cluster, source, file, partial)) as blocks:
+                    digest = copy_verified(blocks, _flusher(file, directory, reserve))
+                os.fsync(file.fileno())
+                rename(partial.with_suffix(""), path)
+                return "etcdctl", digest
+    with _partial_file(directory) as (file, partial), cluster.gateway(source.url) as gateway:
+        messages, flush = gateway.stream("maintenance/snapshot", SILENCE_TIMEOUT), _flusher(file, directory, reserve)
+        blobs = (binascii.a2b_base64(message.get("blob", "")) for message in messages)
+        digest = copy_verified(blobs, lambda blob: (file.write(blob), flush(blob)))
+        file.flush()
+        os.fsync(file.fileno())
+        rename(partial, path)
+        return "gateway", digest
 
 
 def copy_verified(blobs: Iterable[bytes], write: Callable[[bytes], object]) -> str:
@@ -129,30 +147,32 @@ def choose_source(cluster: Cluster, survey: Survey) -> Member:
 
 @contextmanager
 def _partial_file(directory: str) -> Iterator[tuple[IO[bytes], Path]]:
-    descriptor, path = tempfile.mkstemp(prefix=_PARTIAL, dir=directory)
+    descriptor, path = tempfile.mkstemp(UNFINISHED, _PARTIAL, dir=directory)
     try:
-        with os.fdopen(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "r+b") as file:
             yield file, Path(path)
     finally:
         remove(Path(path))
+        remove(Path(path.removesuffix(UNFINISHED)))
 
 
-def _writer(file: IO[bytes], directory: str, reserve: int) -> Callable[[bytes], None]:
+def _flusher(file: IO[bytes], directory: str, reserve: int) -> Callable[[bytes], None]:
+    """Return what to call with each piece that has reached the file. It spares etcd's disk and memory."""
     unflushed = 0
 
-    def write(blob: bytes) -> None:
+    def flush(blob: bytes) -> None:
         nonlocal unflushed
-        unflushed += file.write(blob)
+        unflushed += len(blob)
         if unflushed < _FLUSH_BYTES:
             return
         unflushed = 0
         os.fdatasync(file.fileno())
         # The page cache is etcd's read cache.
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        os.posix_fadvise(file.fileno(), 0, file.tell(), os.POSIX_FADV_DONTNEED)
         if read_disk(directory).free < reserve:
             raise NpuopsError(f"The disk of {directory} was filling up", "Free some space there, and run again.")
 
-    return write
+    return flush
 
 
 def _prune(newest: Path, keep: int) -> tuple[str, ...]:
