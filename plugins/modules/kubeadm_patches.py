@@ -70,7 +70,7 @@ def main() -> None:
         },
         supports_check_mode=True,
     )
-    diffs = []
+    diffs: list[dict[str, str]] = []
     for name, text in {**dict.fromkeys(module.params["remove"]), **module.params["write"]}.items():
         path = Path(name).expanduser()
         try:
