@@ -13,9 +13,13 @@ description:
   - The roles keep the requests in these files, for C(kubeadm upgrade). One call takes all the files of a host.
 options:
   write:
-    description: The text of each file, by path. Only its owner can read a file, or write to its directory.
-    type: dict
-    default: {}
+    description: The files to write. Only its owner can read a file, or write to its directory.
+    type: list
+    elements: dict
+    default: []
+    suboptions:
+      path: {description: The file., type: path, required: true}
+      text: {description: Its content., type: str, required: true}
   remove:
     description: The paths of the files to remove.
     type: list
@@ -63,16 +67,18 @@ def put(path: Path, text: str | None) -> None:
 
 
 def main() -> None:
+    file = {"path": {"type": "path", "required": True}, "text": {"type": "str", "required": True}}
     module = AnsibleModule(
         argument_spec={
-            "write": {"type": "dict", "default": {}},
+            "write": {"type": "list", "elements": "dict", "options": file, "default": []},
             "remove": {"type": "list", "elements": "path", "default": []},
         },
         supports_check_mode=True,
     )
+    written = {one["path"]: one["text"] for one in module.params["write"]}
     diffs: list[dict[str, str]] = []
-    for name, text in {**dict.fromkeys(module.params["remove"]), **module.params["write"]}.items():
-        path = Path(name).expanduser()
+    for name, text in {**dict.fromkeys(module.params["remove"]), **written}.items():
+        path = Path(name)
         try:
             before = path.read_text("utf-8", "replace") if path.exists() else None
             if before == text:

@@ -5,7 +5,7 @@
     __control_plane_written: "{{ __control_plane_plan.kubeadm.write.get(inventory_hostname, {}) }}"
     __control_plane_removed: "{{ __control_plane_plan.kubeadm.remove.get(inventory_hostname, []) }}"
   npuops.cluster.kubeadm_patches:
-    write: "{{ __control_plane_written }}"
+    write: "{{ __control_plane_written | dict2items(key_name='path', value_name='text') }}"
     remove: "{{ __control_plane_removed }}"
   when: __control_plane_written != {} or __control_plane_removed != []
 

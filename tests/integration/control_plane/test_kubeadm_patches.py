@@ -3,7 +3,8 @@
 from tests.lab import ansible, downloads, node
 
 
-def patches(*arguments, **args):
+def patches(*arguments, write=None, **args):
+    args["write"] = [{"path": path, "text": text} for path, text in (write or {}).items()]
     oldest = {"ansible_python_interpreter": downloads.python(node.PYTHON)}
     return ansible.module("kubeadm_patches", args, *arguments, variables=oldest)
 
