@@ -64,7 +64,7 @@ def take_snapshot(access: Mapping[str, Any], path: str, check_mode: bool) -> dic
     except NpuopsError as error:
         raise NpuopsError(error.cause, "Free some space there, or set ansible_remote_tmp to another disk.") from None
     if not check_mode:
-        os.rename(save_snapshot(cluster, survey, directory).path, path)
+        os.rename(save_snapshot(cluster, survey, directory, is_read_next=True).path, path)
         os.chown(path, os.stat(directory).st_uid, -1)
     return {
         "cluster_id": f"{survey.cluster_id:x}",
