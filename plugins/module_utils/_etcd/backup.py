@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+import subprocess
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,10 +14,14 @@ from typing import Any
 from .._host.errors import NpuopsError
 from .._host.process import find_processes
 from . import settings
-from .cluster import connect
+from .cluster import Cluster, connect
+from .disk import read_disk
+from .etcdctl import SILENCE_TIMEOUT, own_etcdctl, start_saving
 from .keys import fingerprints, key_files, read_key
 from .local import host_path, local_members, manifest_text
 from .snapshot import check_room, choose_source, save_snapshot
+from .survey import Member
+from .tools import Tool
 
 API_SERVER, CONTROLLER_MANAGER = "kube-apiserver", "kube-controller-manager"
 
@@ -60,11 +67,15 @@ def take_snapshot(access: Mapping[str, Any], path: str, check_mode: bool) -> dic
     source = choose_source(cluster, survey)
     directory = os.path.dirname(path)
     try:
-        check_room(cluster, survey, directory)
+        reserve = check_room(cluster, survey, directory)
     except NpuopsError as error:
         raise NpuopsError(error.cause, "Free some space there, or set ansible_remote_tmp to another disk.") from None
     if not check_mode:
-        os.rename(save_snapshot(cluster, survey, directory, is_read_next=True).path, path)
+        with own_etcdctl(cluster, source) as tool:
+            if tool:
+                _save(tool, cluster, source, path, reserve)
+            else:
+                os.rename(save_snapshot(cluster, survey, directory).path, path)
         os.chown(path, os.stat(directory).st_uid, -1)
     return {
         "cluster_id": f"{survey.cluster_id:x}",
@@ -73,3 +84,24 @@ def take_snapshot(access: Mapping[str, Any], path: str, check_mode: bool) -> dic
         "source": source.name,
         "size": source.size,
     }
+
+
+def _save(tool: Tool, cluster: Cluster, source: Member, path: str, reserve: int) -> None:
+    """Save it without reading it. The controller verifies the hash, and doing so here too makes a backup slower."""
+    size, grew = 0, time.monotonic()
+    with start_saving(tool, cluster, source, path) as saving:
+        try:
+            while time.monotonic() - grew < SILENCE_TIMEOUT:
+                with suppress(subprocess.TimeoutExpired):
+                    tool.finish(saving, 0.1)
+                    return
+                with suppress(FileNotFoundError), open(f"{path}.part", "rb") as part:
+                    # So that etcd's own syncs never queue behind gigabytes of ours.
+                    os.fdatasync(part.fileno())
+                    if part.seek(0, os.SEEK_END) > size:
+                        size, grew = part.tell(), time.monotonic()
+                if read_disk(path).free < reserve:
+                    raise NpuopsError(f"The disk of {path} was filling up", "Free some space there, and run again.")
+        finally:
+            saving.kill()
+    raise NpuopsError(f"{source.name} sent nothing for {SILENCE_TIMEOUT:g} s", "Read its log, and run again.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import subprocess
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
@@ -30,13 +31,17 @@ def own_etcdctl(cluster: Cluster, member: Member) -> Iterator[Tool | None]:
         yield tool if tool and os.fstat(tool.descriptor).st_uid in (0, os.geteuid()) else None
 
 
-def save_into(tool: Tool, cluster: Cluster, source: Member, file: IO[bytes], path: Path) -> Generator[bytes]:
-    """Let etcdctl fill `file`, which is open at `path`, and yield the bytes as they arrive. Closing this ends it."""
+def start_saving(tool: Tool, cluster: Cluster, source: Member, path: str) -> subprocess.Popen[str]:
     files = (cluster.access.ca_cert, cluster.access.client_cert, cluster.access.client_key)
     # Not the gateway's address, which may be a port that takes no gRPC.
     url = source.url if source.url in source.client_urls else source.client_urls[0]
     tls = [f"--{flag}={name}" for flag, name in zip(("cacert", "cert", "key"), files) if name and "https:" in url]
-    with tool.start(f"--endpoints={url}", *tls, "snapshot", "save", str(path).removesuffix(UNFINISHED)) as saving:
+    return tool.start(f"--endpoints={url}", *tls, "snapshot", "save", path)
+
+
+def save_into(tool: Tool, cluster: Cluster, source: Member, file: IO[bytes], path: Path) -> Generator[bytes]:
+    """Let etcdctl fill `file`, which is open at `path`, and yield the bytes as they arrive. Closing this ends it."""
+    with start_saving(tool, cluster, source, str(path).removesuffix(UNFINISHED)) as saving:
         try:
             heard = time.monotonic()
             while True:

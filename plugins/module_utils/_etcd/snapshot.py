@@ -69,7 +69,6 @@ def save_snapshot(
     keep: int = KEEP,
     etcd_needs: int = WAL_ROOM,
     purpose: str = TUNING,
-    is_read_next: bool = False,
 ) -> Snapshot:
     """Store a snapshot for root alone, then prune those of this cluster that are no longer a way back."""
     began = time.monotonic()
@@ -84,7 +83,7 @@ def save_snapshot(
                 with cluster.gateway(source.url) as gateway:
                     catch_up(gateway)
             path = Path(directory, snapshot_name(survey.cluster_id, datetime.now(timezone.utc), purpose))
-            through, digest = _fetch(cluster, source, path, reserve, is_read_next)
+            through, digest = _fetch(cluster, source, path, reserve)
             pruned = _prune(path, keep)
     except NpuopsError as error:
         raise NpuopsError(f"The snapshot of {source.name} failed. {error.cause}", error.next_step) from error
@@ -96,7 +95,7 @@ def save_snapshot(
     return Snapshot(str(path), path.stat().st_size, digest, time.monotonic() - began, pruned, through)
 
 
-def _fetch(cluster: Cluster, source: Member, path: Path, reserve: int, is_read_next: bool) -> tuple[str, str]:
+def _fetch(cluster: Cluster, source: Member, path: Path, reserve: int) -> tuple[str, str]:
     """Store a verified snapshot at `path`. Return the way that it came, and its digest."""
     directory = str(path.parent)
     # A container's etcdctl may not run on the host. A fault of the member or the disk shows again below.
@@ -104,13 +103,12 @@ def _fetch(cluster: Cluster, source: Member, path: Path, reserve: int, is_read_n
         if tool:
             with _partial_file(directory) as (file, partial):
                 with closing(save_into(tool, cluster, source, file, partial)) as blocks:
-                    digest = copy_verified(blocks, _flusher(file, directory, reserve, is_read_next))
+                    digest = copy_verified(blocks, _flusher(file, directory, reserve))
                 os.fsync(file.fileno())
                 rename(partial.with_suffix(""), path)
                 return "etcdctl", digest
     with _partial_file(directory) as (file, partial), cluster.gateway(source.url) as gateway:
-        messages = gateway.stream("maintenance/snapshot", SILENCE_TIMEOUT)
-        flush = _flusher(file, directory, reserve, is_read_next)
+        messages, flush = gateway.stream("maintenance/snapshot", SILENCE_TIMEOUT), _flusher(file, directory, reserve)
         blobs = (binascii.a2b_base64(message.get("blob", "")) for message in messages)
         digest = copy_verified(blobs, lambda blob: (file.write(blob), flush(blob)))
         file.flush()
@@ -158,7 +156,7 @@ def _partial_file(directory: str) -> Iterator[tuple[IO[bytes], Path]]:
         remove(Path(path.removesuffix(UNFINISHED)))
 
 
-def _flusher(file: IO[bytes], directory: str, reserve: int, is_read_next: bool) -> Callable[[bytes], None]:
+def _flusher(file: IO[bytes], directory: str, reserve: int) -> Callable[[bytes], None]:
     """Return what to call with each piece that has reached the file. It spares etcd's disk and memory."""
     unflushed = 0
 
@@ -169,9 +167,8 @@ def _flusher(file: IO[bytes], directory: str, reserve: int, is_read_next: bool) 
             return
         unflushed = 0
         os.fdatasync(file.fileno())
-        # The page cache is etcd's read cache. A backup's copy may stay there, as it is fetched and deleted at once.
-        if not is_read_next:
-            os.posix_fadvise(file.fileno(), 0, file.tell(), os.POSIX_FADV_DONTNEED)
+        # The page cache is etcd's read cache.
+        os.posix_fadvise(file.fileno(), 0, file.tell(), os.POSIX_FADV_DONTNEED)
         if read_disk(directory).free < reserve:
             raise NpuopsError(f"The disk of {directory} was filling up", "Free some space there, and run again.")
 
