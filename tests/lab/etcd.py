@@ -14,7 +14,6 @@ import subprocess
 import tempfile
 import textwrap
 import threading
-import time
 import urllib.error
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -347,10 +346,10 @@ class Etcd:
 
 
 class Writers:
-    """While entered, one client a member writes new keys, and notes when each was acknowledged."""
+    """While entered, one client a member writes new keys, and notes each one that is acknowledged."""
 
     def __init__(self, members: Iterable[Member]) -> None:
-        self.acknowledged: dict[str, float] = {}
+        self.acknowledged: set[str] = set()
         self._stop = threading.Event()
         self._threads = [threading.Thread(target=self._write, args=(member,)) for member in members]
 
@@ -374,4 +373,4 @@ class Writers:
                 member.store.put(key, "x", timeout=0.5)
             except OSError:
                 continue
-            self.acknowledged[key] = time.monotonic()
+            self.acknowledged.add(key)

@@ -64,7 +64,7 @@ class Selection:
 
     def work(self, playbook: str) -> list[Part]:
         """Return the parts of the playbook that will run. Raise an error that says why if there is none."""
-        tagged = [part for part in PLAYBOOKS[playbook] if self._selects(part.tag)]
+        tagged = [part for part in PLAYBOOKS[playbook] if _selects(part.tag, self.tags, self.skipped_tags)]
         if not tagged:
             raise NpuopsError(f"The tags select no work in {playbook}.yml", _list_of_tags([playbook]))
         hosts = self._hosts()
@@ -89,9 +89,6 @@ class Selection:
                 close = "".join(f" (did you mean {one}?)" for one in difflib.get_close_matches(tag, allowed, 1, 0.75))
                 names = " and ".join(f"{playbook}.yml" for playbook in playbooks)
                 raise NpuopsError(f"There is no tag {tag} in {names}{close}", _list_of_tags(playbooks))
-
-    def _selects(self, tag: str) -> bool:
-        return _selects(tag, self.tags, self.skipped_tags)
 
     def _hosts(self) -> Mapping[str, list[str]]:
         groups = self.groups

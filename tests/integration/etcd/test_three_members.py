@@ -60,7 +60,7 @@ def test_shrinks_every_member_under_load_and_loses_no_write(version):
             assert reported["size_before"] > 20 * MIB > 8 * MIB > reported["size_after"]
             assert member.store.size < 8 * MIB
             assert member.store.contents().items() >= contents.items()
-            assert member.store.contents().keys() >= writers.acknowledged.keys()
+            assert member.store.contents().keys() >= writers.acknowledged
         assert etcd.store.remembers(history)
         assert not [key for key in etcd.store.contents() if key.startswith("/npuops")]
 
